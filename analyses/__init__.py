@@ -1,0 +1,1 @@
+"""Scripts on the public API: real recordings, experiments and benchmarks."""

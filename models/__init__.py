@@ -1,0 +1,1 @@
+"""PyMC declarations, written to be read and edited."""

@@ -1,0 +1,1 @@
+"""PyMC step methods and, below them, Numba kernels on plain arrays."""

@@ -1,0 +1,35 @@
+"""Temporal motifs and influence between streams of timed events."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+_HERE = Path(__file__).resolve().parent
+if not (_HERE / "models").is_dir():
+    # In a checkout, models/, samplers/ and analyses/ lie at the repository root.
+    __path__.append(str(_HERE.parent.parent))
+
+# Imported on first use, so that `stretto --help` does not wait for PyMC.
+_HOMES = {
+    "Events": "stretto.events",
+    "InfluenceFit": "stretto.influence.fit",
+    "MotifFit": "stretto.motifs.fit",
+    "StrettoError": "stretto.errors",
+    "compare": "stretto.comparison",
+    "fit_influence": "stretto.influence.fitting",
+    "fit_motifs": "stretto.motifs.fitting",
+    "open_fit": "stretto.storage",
+    "read_events": "stretto.reading",
+    "read_table": "stretto.tables",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stretto' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
