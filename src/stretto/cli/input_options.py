@@ -1,0 +1,61 @@
+"""The command-line options that say how to read EVENTS."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stretto.events import Events
+
+_COLUMNS = {
+    "time": "when each event happened",
+    "word": "what happened",
+    "document": "separate recordings, if there are several",
+    "count": "how many events each row stands for, if not one",
+    "process": "the process that each event belongs to",
+}
+_OPTIONS = (*_COLUMNS, "bin", "columns", "wide", "levels")
+_OPTIONS += ("separator", "decimal", "date_format", "timezone", "encoding")
+
+
+def add_input_options(parser: ArgumentParser, with_process: bool, with_bin: bool = True) -> None:
+    """Add the positional EVENTS and the options for reading it."""
+    parser.add_argument(
+        "events",
+        metavar="EVENTS",
+        nargs="+",
+        help="CSV, TSV, Parquet, .tdoc or JSON; several files are several documents",
+    )
+    add = parser.add_argument_group("reading EVENTS").add_argument
+    if with_bin:
+        add("--bin", metavar="W", help="width of a time step, such as 0.2, 1/30 or 5min")
+    for name, meaning in _COLUMNS.items():
+        if with_process or name != "process":
+            add(f"--{name}", metavar="NAME", help=f"column for {meaning} (default: {name})")
+    add("--columns", metavar="A,B", help="names for the columns of a file without a header")
+    if with_process:
+        add("--wide", action="store_true", help="a table of measurements, one column a process")
+        add("--levels", metavar="N", type=int, help="quantile words for each column (default: 5)")
+    else:
+        add("--wide", action="store_true", help="a table of counts, one column a word")
+    add("--separator", metavar="CHAR", help="between columns (default: as the header shows)")
+    add("--decimal", metavar="CHAR", help="decimal mark, . or , (needed only where ambiguous)")
+    add("--date-format", metavar="F", help="day-first, month-first or a pattern like %%d.%%m.%%y")
+    add("--timezone", metavar="ZONE", help="zone of the timestamps, such as Europe/Berlin")
+    add("--encoding", metavar="NAME", help="encoding of text files (default: UTF-8)")
+    parser.set_defaults(with_process=with_process)
+
+
+def reading_options(args: Namespace) -> dict[str, Any]:
+    """The parsed options as keywords of `read_events`."""
+    given = {name: getattr(args, name, None) for name in (*_OPTIONS, "with_process")}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def events_from(args: Namespace, **options: Any) -> Events:
+    """Read EVENTS. `options` are further keywords of `read_events`, such as `length` or `like`."""
+    from stretto.reading import read_events
+
+    source = args.events[0] if len(args.events) == 1 else args.events
+    return read_events(source, **(reading_options(args) | options))

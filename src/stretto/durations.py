@@ -1,0 +1,71 @@
+"""Durations as users give them (6, 0.2, "1/30", "90s", a timedelta), as exact fractions."""
+
+import re
+from datetime import timedelta
+from fractions import Fraction
+
+import numpy as np
+
+from stretto.errors import StrettoError
+
+type Duration = float | str | Fraction | timedelta | np.timedelta64
+
+DAY = 86_400
+_SECONDS_IN = {
+    name: Fraction(seconds)
+    for names, seconds in {
+        "us µs microsecond microseconds": "1e-6",
+        "ms millisecond milliseconds": "1e-3",
+        "s sec secs second seconds": "1",
+        "m min mins minute minutes": "60",
+        "h hr hrs hour hours": "3600",
+        "d day days": "86400",
+        "w week weeks": "604800",
+    }.items()
+    for name in names.split()
+}
+_WRITTEN = re.compile(r"([-+]?[\d.]+(?:[eE][-+]?\d{1,2})?)(?:/([\d.]+))?\s*([^\W\d]*)")
+
+
+def as_fraction(number: float) -> Fraction:
+    """The simple fraction that a float stands for: 1/30 for 0.03333333333333333."""
+    simple = Fraction(number).limit_denominator(10**7)
+    return simple if float(simple) == number else Fraction(str(number))
+
+
+def parse_duration(value: Duration, name: str, timestamps: bool) -> Fraction:
+    """A positive duration, in seconds if it has a unit. Errors call it `--name`.
+
+    Plain numbers in a time column count as seconds where a duration has a unit.
+    """
+    if isinstance(value, timedelta | np.timedelta64):
+        value = f"{np.timedelta64(value, 'us').astype(np.int64)}us"
+    written = _WRITTEN.fullmatch(str(value).strip())
+    try:
+        number, divisor, unit = written.groups() if written else ("", "", "")
+        duration = Fraction(number) / Fraction(divisor or 1)
+        # "1M" is a month to many users, so it is not taken for a minute.
+        duration *= _SECONDS_IN[unit if unit == "M" else unit.lower() or "s"]
+    except (ValueError, ZeroDivisionError, KeyError):
+        raise StrettoError(
+            f"--{name} {value} is not a duration: write a number such as 6, 0.2 or 1/30, "
+            "with or without one of the units us, ms, s, min, h, d, w."
+        ) from None
+    if duration <= 0:
+        raise StrettoError(f"--{name} must be greater than 0, not {value}.")
+    if timestamps and not unit:
+        raise StrettoError(
+            f"--{name} {value} needs a unit, since the times are timestamps: "
+            f"write {value}s, {value}min, {value}h or {value}d."
+        )
+    return as_fraction(float(duration))
+
+
+def format_duration(duration: Fraction, timestamps: bool) -> str:
+    """A duration written so that `parse_duration` reads it back."""
+    unit = "s" if timestamps else ""
+    for larger in ("d", "h", "min") if timestamps else ():
+        if duration % _SECONDS_IN[larger] == 0:
+            return f"{duration // _SECONDS_IN[larger]}{larger}"
+    decimal = f"{float(duration):.15g}"
+    return (decimal if Fraction(decimal) == duration else str(duration)) + unit
