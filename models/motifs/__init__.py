@@ -1,0 +1,15 @@
+"""Temporal motifs: the model, its distributions and its data."""
+
+from .data import MotifData
+from .distributions import LogDirichlet, MotifSeating, OccurrenceSeating, Starts, TimedWords
+from .lag_shapes import early_lags
+
+__all__ = [
+    "LogDirichlet",
+    "MotifData",
+    "MotifSeating",
+    "OccurrenceSeating",
+    "Starts",
+    "TimedWords",
+    "early_lags",
+]

@@ -1,0 +1,40 @@
+"""Refuse, by name, the edits to a model that a step method would silently ignore."""
+
+from collections.abc import Iterable, Sequence
+
+import pymc as pm
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+
+class UnsupportedEdit(ValueError):
+    """A model that the samplers cannot honour. The message names the variable and the reason."""
+
+
+def parents_among(
+    expressions: Iterable[TensorVariable], candidates: Sequence[TensorVariable]
+) -> list[TensorVariable]:
+    """The candidates that the expressions read, without looking through any candidate."""
+    reached = set(ancestors(expressions, blockers=candidates))
+    return [variable for variable in candidates if variable in reached]
+
+
+def the_only(model: pm.Model, kind: type, description: str) -> TensorVariable:
+    """The model's one random variable with the distribution `kind`."""
+    found = [rv for rv in model.basic_RVs if isinstance(rv.owner.op, kind)]
+    if len(found) != 1:
+        names = ", ".join(f"'{rv.name}'" for rv in found) or "none"
+        raise UnsupportedEdit(f"The sampler needs exactly one {description}, and found {names}.")
+    return found[0]
+
+
+def refuse_outside_readers(model: pm.Model, latent: Sequence[TensorVariable]) -> None:
+    """The kernels know no factor on `latent` but the distributions of `latent` themselves."""
+    readers = [("Potential", potential, [potential]) for potential in model.potentials]
+    readers += [("variable", rv, rv.owner.inputs) for rv in model.basic_RVs if rv not in latent]
+    for role, reader, inputs in readers:
+        if read := parents_among(inputs, latent):
+            raise UnsupportedEdit(
+                f"The {role} '{reader.name}' depends on '{read[0].name}', which the kernels sample "
+                f"without it. A new {role} may depend on hyperparameters only."
+            )

@@ -1,0 +1,128 @@
+"""Slice updates of hyperparameters under the user's own priors and Potentials."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from numpy.typing import NDArray
+from pytensor.compile.mode import Mode
+from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.tensor import TensorVariable
+
+from .guard import UnsupportedEdit, parents_among
+
+Point = dict[str, NDArray]
+LogLikelihoods = Mapping[str, Callable[[NDArray], float]]
+
+SLICE_WIDTH = 1.0  # on the unconstrained scale
+MAX_STEPS_OUT = 50
+
+
+class Hyperparameters:
+    """Every free variable of a model outside `latent`.
+
+    `inputs` names the expressions through which they reach the kernels. The collapsed likelihood
+    must be a sum of one term an input, so that a variable pays only for the terms that it moves.
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        latent: Sequence[TensorVariable],
+        inputs: Mapping[str, TensorVariable],
+    ) -> None:
+        self.rvs = [rv for rv in model.free_RVs if rv not in latent]
+        self.value_vars = [model.rvs_to_values[rv] for rv in self.rvs]
+        for rv in self.rvs:
+            if not rv.dtype.startswith("float"):
+                raise UnsupportedEdit(
+                    f"The hyperparameter '{rv.name}' is discrete; the slice sampler needs it "
+                    "continuous. Fix it, or give it a continuous prior."
+                )
+        for name, expression in inputs.items():
+            if read := parents_among([expression], latent):
+                raise UnsupportedEdit(
+                    f"'{name}' depends on the latent '{read[0].name}'. It may depend on "
+                    "hyperparameters only."
+                )
+        values = dict(zip(inputs, model.replace_rvs_by_values(list(inputs.values())), strict=True))
+        factors = [rv for rv in model.basic_RVs if rv not in latent] + list(model.potentials)
+        log_priors = [term.sum() for term in model.logp(factors, sum=False)] if factors else []
+        self._input_names = list(values)
+        self._inputs = self._compile(list(values.values()))
+        self._conditionals = {}
+        for variable in self.value_vars:
+            moved = [name for name, value in values.items() if parents_among([value], [variable])]
+            terms = [term for term in log_priors if parents_among([term], [variable])]
+            outputs = [pt.add(0.0, *terms), *(values[name] for name in moved)]
+            self._conditionals[variable.name] = moved, self._compile(outputs)
+        # Without the Jacobian, to report the density of the variables as they are declared.
+        self._log_prior = self._compile(
+            [model.logp(factors, jacobian=False) if factors else pt.constant(0.0)]
+        )
+
+    def _compile(self, outputs: list[TensorVariable]) -> Callable[..., list[NDArray]]:
+        # These graphs are a few scalars: interpreting them beats compiling for each data set.
+        outputs = rewrite_graph(
+            outputs, include=["canonicalize", "local_check_parameter_to_ninf_switch"], clone=True
+        )
+        mode = Mode(linker="py", optimizer="fast_compile")
+        return pytensor.function(
+            self.value_vars, outputs, mode=mode, on_unused_input="ignore", trust_input=True
+        )
+
+    def _arguments(self, point: Point) -> list[NDArray]:
+        return [np.asarray(point[v.name], v.dtype) for v in self.value_vars]
+
+    def inputs(self, point: Point) -> Point:
+        """The value of each input at `point`."""
+        return dict(zip(self._input_names, self._inputs(*self._arguments(point)), strict=True))
+
+    def log_prior(self, point: Point) -> float:
+        return float(self._log_prior(*self._arguments(point))[0])
+
+    def update(self, point: Point, likelihoods: LogLikelihoods, rng: np.random.Generator) -> Point:
+        """A new point, with each coordinate of each hyperparameter redrawn in turn."""
+        arguments = [value.copy() for value in self._arguments(point)]
+
+        def log_density(name: str, value: NDArray, index: tuple[int, ...], x: float) -> float:
+            moved, conditional = self._conditionals[name]
+            value[index] = x
+            log_prior, *inputs = conditional(*arguments)
+            if not np.isfinite(log_prior):
+                return -np.inf
+            return log_prior + sum(likelihoods[n](v) for n, v in zip(moved, inputs, strict=True))
+
+        names = [variable.name for variable in self.value_vars]
+        with np.errstate(all="ignore"):
+            for name, value in zip(names, arguments, strict=True):
+                for index in np.ndindex(value.shape):
+                    density = partial(log_density, name, value, index)
+                    value[index] = slice_draw(density, float(value[index]), rng)
+        return {**point, **dict(zip(names, arguments, strict=True))}
+
+
+def slice_draw(log_density: Callable[[float], float], x: float, rng: np.random.Generator) -> float:
+    """One slice update: stepping out, then shrinkage. A NaN density counts as outside."""
+    level = log_density(x) - rng.exponential()
+    if not np.isfinite(level):
+        raise UnsupportedEdit("A hyperparameter has no finite density at its current value.")
+    left = x - SLICE_WIDTH * rng.random()
+    right = left + SLICE_WIDTH
+    steps_left = rng.integers(MAX_STEPS_OUT)
+    for _ in range(steps_left):
+        if not log_density(left) > level:
+            break
+        left -= SLICE_WIDTH
+    for _ in range(MAX_STEPS_OUT - 1 - steps_left):
+        if not log_density(right) > level:
+            break
+        right += SLICE_WIDTH
+    while True:
+        proposal = left + (right - left) * rng.random()
+        if log_density(proposal) >= level:
+            return proposal
+        left, right = (proposal, right) if proposal < x else (left, proposal)
