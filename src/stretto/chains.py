@@ -1,0 +1,26 @@
+"""What the chain runner returns, and a fit keeps."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+
+type Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """`Chains()` stands for a fit that drew nothing.
+
+    trace: groups `posterior` and `sample_stats`. A fit adds its own variables and groups.
+    snapshots: for each chain, its snapshots in order.
+    last_points: for each chain, its last point, keyed by value variable.
+    """
+
+    trace: xr.DataTree = field(default_factory=xr.DataTree)
+    snapshots: list[list[Arrays]] = field(default_factory=list)
+    last_points: list[Arrays] = field(default_factory=list)
+
+    @property
+    def draws(self) -> int:
+        return self.trace["posterior"].sizes["draw"] if self.last_points else 0

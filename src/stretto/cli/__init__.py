@@ -1,0 +1,72 @@
+"""The `stretto` command. Nothing heavy is imported until a subcommand runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from stretto.errors import StrettoError
+
+_EXAMPLES = """examples:
+  stretto demo
+  stretto motifs spikes.csv --word unit --bin 0.2 --length 6 --out fit
+  stretto apply fit more_spikes.csv --word unit --out found
+  stretto influence gauges.csv --wide --levels 10 --out graph
+  stretto continue fit --draws 1000
+  stretto model motifs > mine.py        edit it, then add --model mine.py
+
+`stretto COMMAND --help` lists a command's options."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    from stretto.cli import influence, motifs, reuse
+
+    parser = _Parser(
+        prog="stretto",
+        description="Find temporal motifs in timed events, and influence between their streams.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"stretto {version('stretto')}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for module in (motifs, influence, reuse):
+        module.register(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if "run" not in args:
+        parser.print_help()
+        return 0
+    try:
+        args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        hint = " Add --resume to go on from the last checkpoint." if "resume" in args else ""
+        print(f"\nstretto: interrupted.{hint}", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Keep Python's last flush from failing too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except MemoryError as error:
+        print(f"stretto: out of memory. {error}", file=sys.stderr)
+        return 1
+    except ValueError as error:
+        if not isinstance(error, StrettoError):
+            from stretto.samplers.guard import UnsupportedEdit
+
+            if not isinstance(error, UnsupportedEdit):
+                raise
+        print("stretto:", *str(error).splitlines(), file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,49 @@
+"""`stretto continue` and `stretto model`, which serve both kinds of fit."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from stretto.cli.fit_options import (
+    add_checkpoint_options,
+    add_run_options,
+    at_least,
+    begin_fit,
+    end_fit,
+)
+from stretto.model_file import FUNCTION_NAMES, built_in_source
+
+
+def register(subparsers: Any) -> None:
+    more = subparsers.add_parser(
+        "continue",
+        help="add draws to a finished fit",
+        description="Run a saved fit's chains further, and update its folder.",
+        epilog="example: stretto continue fit --draws 1000",
+    )
+    more.add_argument("out", type=Path, metavar="FIT_DIR", help="the folder of a saved fit")
+    more.add_argument(
+        "--draws", type=at_least(1), metavar="N", required=True, help="draws to add to each chain"
+    )
+    add_run_options(more)
+    add_checkpoint_options(more)
+    more.set_defaults(run=_continue, overwrite=True)
+
+    model = subparsers.add_parser(
+        "model",
+        help="print a model file, to copy and edit",
+        description="Print a PyMC model file. Edit a copy and pass it to a fit with --model.",
+        epilog="example: stretto model motifs > mine.py",
+    )
+    model.add_argument("kind", choices=list(FUNCTION_NAMES))
+    model.set_defaults(run=lambda args: sys.stdout.buffer.write(built_in_source(args.kind)))
+
+
+def _continue(args: argparse.Namespace) -> None:
+    from stretto.storage import open_fit
+
+    fit = open_fit(args.out, model=args.model)
+    options = begin_fit(args, fit.kind)
+    options.pop("model", None)
+    end_fit(args, fit.sample_more(**options))

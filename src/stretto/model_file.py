@@ -1,0 +1,129 @@
+"""The function that declares a model: the built-in one, a user's file, or a Python callable."""
+
+import ast
+import inspect
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module, resources
+from importlib.util import decode_source
+from pathlib import Path
+from typing import Any
+
+from stretto.errors import StrettoError
+
+FUNCTION_NAMES = {"motifs": "motif_model", "influence": "influence_model"}
+
+
+def built_in_source(kind: str) -> bytes:
+    return (resources.files("stretto.models") / kind / "model.py").read_bytes()
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """Call it as you would `motif_model` or `influence_model`. It can be sent to workers.
+
+    name: the user's file or callable; None for the built-in model.
+    text: its source, where known.
+    allowed: False in a reopened fit whose edited model the user has not named again.
+    """
+
+    kind: str
+    name: str | None = None
+    text: str | None = None
+    function: Callable[..., Any] | None = None
+    allowed: bool = True
+
+    @property
+    def edited(self) -> bool:
+        return self.name is not None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.name is None:
+            module = import_module(f"stretto.models.{self.kind}.model")
+            return getattr(module, FUNCTION_NAMES[self.kind])(*args, **kwargs)
+        if not self.allowed:
+            raise StrettoError(
+                f"This fit was made with an edited model ({self.name}), and a saved fit runs no "
+                "code unasked: name the file with --model, or open_fit(folder, model=...)."
+            )
+        if self.function:
+            model = self.function(*args, **kwargs)
+        else:
+            function = _declared(self.kind, self.name, self.text)
+            try:
+                model = function(*args, **kwargs)
+            except StrettoError:
+                raise
+            except Exception as error:
+                raise _one_line(error, self.name) from error
+        if not isinstance(model, import_module("pymc").Model):
+            raise StrettoError(
+                f"{self.name} must return a pm.Model, but returned {type(model).__name__}."
+            )
+        return model
+
+    def same_code_as(self, text: str | None) -> bool:
+        """False only when both sources are known and differ by more than comments and layout."""
+        if self.function or not (self.text and text):
+            return True
+        try:
+            return ast.dump(ast.parse(self.text)) == ast.dump(ast.parse(text))
+        except SyntaxError:
+            return False
+
+
+type ModelArgument = str | Path | Callable[..., Any] | None
+
+
+def load_model(kind: str, model: ModelArgument = None) -> ModelSource:
+    """Resolve a `model=` argument, for `kind` "motifs" or "influence". A file is run at once."""
+    if model is None:
+        return ModelSource(kind)
+    if isinstance(model, ModelSource):
+        return model
+    if callable(model):
+        try:
+            text = inspect.getsource(model)
+        except (OSError, TypeError):
+            text = None
+        return ModelSource(kind, f"{getattr(model, '__name__', 'function')}()", text, model)
+    if not isinstance(model, str | Path):
+        raise StrettoError(
+            f"model must be a file, or a function like {FUNCTION_NAMES[kind]} that declares the "
+            f"model for the data it is given, not a {type(model).__name__}."
+        )
+    try:
+        text = decode_source(Path(model).read_bytes())
+    except OSError as error:
+        raise StrettoError(f"Cannot read the model file {model}: {error.strerror}.") from None
+    except (SyntaxError, UnicodeError):
+        raise StrettoError(f"The model file {model} is not UTF-8 text: save it so.") from None
+    _declared(kind, str(model), text)
+    return ModelSource(kind, str(model), text)
+
+
+@cache
+def _declared(kind: str, filename: str, text: str) -> Callable[..., Any]:
+    namespace: dict[str, Any] = {"__name__": "edited_model", "__file__": filename}
+    try:
+        exec(compile(text, filename, "exec"), namespace)
+    except Exception as error:
+        raise _one_line(error, filename) from error
+    if not callable(namespace.get(FUNCTION_NAMES[kind])):
+        raise StrettoError(
+            f"{filename} defines no function {FUNCTION_NAMES[kind]}: "
+            f"start from the output of `stretto model {kind}`."
+        )
+    return namespace[FUNCTION_NAMES[kind]]
+
+
+def _one_line(error: Exception, filename: str) -> StrettoError:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == filename]
+    message = str(error).strip().partition("\n")[0]
+    if isinstance(error, SyntaxError) and error.filename == filename:
+        lines, message = [error.lineno], error.msg
+    place = f"{filename}, line {lines[-1]}" if lines else filename
+    return StrettoError(f"{place}: {type(error).__name__}: {message}")

@@ -1,0 +1,45 @@
+"""Whether a fit can be trusted, in plain words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+_ORDER = ("problem", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One sentence on what was seen, and one on what to change.
+
+    A "problem" makes the fit untrusted, a "warning" qualifies it, a "note" only informs.
+    """
+
+    level: Literal["problem", "warning", "note"]
+    text: str
+    advice: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.advice}".strip()
+
+
+class Verdict:
+    """Findings, the gravest first."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = tuple(sorted(findings, key=lambda finding: _ORDER.index(finding.level)))
+
+    @property
+    def trusted(self) -> bool:
+        return all(finding.level != "problem" for finding in self.findings)
+
+    @property
+    def headline(self) -> str:
+        if not self.trusted:
+            return "Do not trust this fit yet."
+        if any(finding.level == "warning" for finding in self.findings):
+            return "This fit can be used, with the warnings below."
+        return "This fit can be trusted."
+
+    def __repr__(self) -> str:
+        lines = [f"  {finding.level}: {finding}" for finding in self.findings]
+        return "\n".join([self.headline, *lines])
