@@ -13,7 +13,7 @@ from stretto.plotting import new_figure, plain
 
 LEVEL = 0.02
 MIN_REPLICATES = 50  # With fewer, the tail probability could never fall below LEVEL.
-_MOST_DRAWN = 40
+_MOST_DRAWN = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,11 +96,12 @@ class Check:
         plot_ppc_interval(
             tree, plot_collection=canvas, ci_probs=(0.5, 0.95), ci_kind="eti", backend="matplotlib"
         )
-        ticks = np.arange(0, len(shown), 1 + (len(shown) - 1) // 20)
-        labels = [plain(self.labels[i], 18) for i in shown[ticks]]
-        axes.set_xticks(ticks, labels, rotation=90 * (len("".join(labels)) > 55), fontsize=8)
+        labels = [plain(self.labels[i], 18) for i in shown]
+        crowded = len(labels) * max(map(len, labels)) > 65
+        axes.set_xticks(range(len(shown)), labels, rotation=90 * crowded, fontsize=8)
         part = f" (the {len(shown)} of {len(self.labels)} that deviate most)"
         axes.set_xlabel(self.x_label + part * (len(shown) < len(self.labels)))
         axes.set_ylabel(self.y_label)
-        axes.set_title(f"{self.name}: {'passed' if self.passed else 'failed'}", loc="left")
+        axes.set_title(f"{self.name}: {'passed' if self.passed else 'failed'}", loc="left", y=1)
+        axes.set_title("black: observed\nblue: 50% and 95% of replicates", loc="right", size=7, y=1)
         return figure

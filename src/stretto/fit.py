@@ -115,7 +115,8 @@ class Fit(ABC):
     def trace_figure(self) -> Figure:
         """Each chain's path through the quantities in `diagnostics`: of many, the worst."""
         names = {name.partition("[")[0] for name in self.diagnostics["quantity"]}
-        groups = [self.trace[g] for g in ("sample_stats", "posterior") if g in self.trace.children]
+        children = self.trace.children
+        groups = [children[g].dataset for g in ("sample_stats", "posterior") if g in children]
         series = scalar_series({n: group[n] for group in groups for n in names if n in group})
         rows = self.diagnostics[self.diagnostics["quantity"].isin(series)]
         rows = rows.sort_values("r_hat", ascending=False)[:_MOST_TRACES].sort_index()

@@ -34,7 +34,7 @@ def save_fit(fit: Fit, folder: Path, overwrite: bool) -> None:
     from stretto.report import render
 
     tables = {**fit.tables, "diagnostics": fit.diagnostics}
-    manifest = {"kind": fit.kind}
+    manifest: dict[str, Any] = {"kind": fit.kind}
     with writing(folder, overwrite, manifest) as stage:
         _write_netcdf(fit.trace, stage / "trace.nc")
         _write_netcdf(xr.DataTree(fit.events.to_dataset()), stage / "events.nc")

@@ -137,7 +137,7 @@ def _local(processes: int, function: Callable[[Any], Any]) -> Iterator[_Pool]:
             yield queue.get()
 
     try:
-        yield _Pool(partial(executor.submit, _run_local), messages, processes)
+        yield _Pool(lambda item: executor.submit(_run_local, item), messages, processes)
     except BaseException as error:
         stop.send(True)
         if isinstance(error, BrokenProcessPool):

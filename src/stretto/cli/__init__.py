@@ -1,6 +1,7 @@
 """The `stretto` command. Nothing heavy is imported until a subcommand runs."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -42,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # Collecting while the libraries load costs most of a second.
     parser = _parser()
     args = parser.parse_args(argv)
     if "run" not in args:

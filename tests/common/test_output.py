@@ -1,0 +1,76 @@
+import errno
+from pathlib import Path
+
+import pytest
+
+from stretto.errors import StrettoError
+from stretto.output import MANIFEST, check_output, finish_writing, writing
+
+
+def write(folder, overwrite=False, kind="motifs", **files):
+    with writing(folder, overwrite, {"kind": kind}) as stage:
+        for name, text in files.items():
+            (stage / name).write_text(text)
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.name != MANIFEST}
+
+
+def test_overwriting_is_asked_for_and_spares_the_users_files(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    write(tmp_path, a="old", b="old")
+    with pytest.raises(StrettoError, match="--overwrite"):
+        write(tmp_path, a="new")
+    assert contents(tmp_path) == {"notes": "mine", "a": "old", "b": "old"}
+    write(tmp_path, overwrite=True, a="new")
+    assert contents(tmp_path) == {"notes": "mine", "a": "new"}
+
+
+def test_a_users_file_with_a_results_name_is_not_replaced(tmp_path):
+    (tmp_path / "a").write_text("mine")
+    with pytest.raises(StrettoError, match="already holds a:"):
+        write(tmp_path, a="new")
+    assert contents(tmp_path) == {"a": "mine"}
+
+
+def test_apply_never_replaces_a_fit(tmp_path):
+    write(tmp_path, a="fit")
+    with pytest.raises(StrettoError, match="holds a fit"):
+        write(tmp_path, overwrite=True, kind="apply", a="applied")
+
+
+@pytest.mark.parametrize(
+    ("fault", "seen"),
+    [(OSError(errno.ENOSPC, "full"), StrettoError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_failed_write_leaves_the_earlier_result(tmp_path, fault, seen):
+    write(tmp_path, a="old")
+    with pytest.raises(seen), writing(tmp_path, True, {"kind": "motifs"}) as stage:
+        (stage / "a").write_text("new")
+        raise fault
+    assert contents(tmp_path) == {"a": "old"}
+
+
+@pytest.mark.parametrize("moves", range(3))
+def test_a_write_cut_short_while_moving_is_finished_later(tmp_path, monkeypatch, moves):
+    write(tmp_path, a="old", b="old", c="old")
+    replace, allowed = Path.replace, iter(range(moves))
+
+    def failing(path, target):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", failing)
+        write(tmp_path, overwrite=True, a="new", b="new")
+    finish_writing(tmp_path)
+    assert contents(tmp_path) == {"a": "new", "b": "new"}
+
+
+@pytest.mark.parametrize("out", ["file", "file/below"])
+def test_an_unwritable_folder_is_refused(tmp_path, out):
+    (tmp_path / "file").touch()
+    with pytest.raises(StrettoError, match="Cannot write"):
+        check_output(tmp_path / out, True, "motifs")
