@@ -84,7 +84,8 @@ def sample_chains(
     with progress_bar(label + "s" * (chains > 1), chains * job.end, workers.quiet) as show:
 
         def listen(message: tuple[int, int]) -> None:
-            done[message[0]] = message[1]
+            chain, reached = message
+            done[chain] = max(done[chain], reached)
             show(sum(done))
 
         states = []
