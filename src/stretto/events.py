@@ -44,6 +44,7 @@ class Events:
     timestamps: bool = False
     timezone: str | None = None
     cuts: dict[str, list[float]] | None = None  # For measurements: each column's cut points.
+    unused_columns: tuple[str, ...] = ()
 
     @property
     def total(self) -> int:
@@ -93,7 +94,9 @@ class Events:
         if isinstance(start, np.floating):
             start, end = f"{start:.13g}", f"{end:.13g}"
         bins = _counted(int(self.spans.sum()), "bin")
-        return f"{', '.join(counted)}; {bins} of {self._duration(1)}, from {start} to {end}"
+        line = f"{', '.join(counted)}; {bins} of {self._duration(1)}, from {start} to {end}"
+        unused = ", ".join(map(repr, self.unused_columns[:8]))
+        return f"{line}; columns not used: {unused}" if unused else line
 
     def split(self, fraction: float = 0.5) -> tuple[Events, Events]:
         """The earlier `fraction` of each document and the rest, with the same labels."""
@@ -154,7 +157,7 @@ class Events:
             if fields[name] is not None:
                 fields[name] = pd.Index(fields[name])
         arrays = {str(name): np.asarray(array, dtype=np.int64) for name, array in dataset.items()}
-        return cls(**fields, **arrays)
+        return cls(**(fields | arrays))
 
     def __repr__(self) -> str:
         return f"<Events: {self.describe()}>"

@@ -33,7 +33,6 @@ def read_table(path: str | PathLike[str]) -> pd.DataFrame:
             dtype=dict.fromkeys(_LABEL_COLUMNS, str),
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
         )
         for name in frame.columns:

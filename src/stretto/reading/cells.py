@@ -1,0 +1,119 @@
+"""Columns of cells as numbers, counts and labels."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .table import Options, Table
+
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+_NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:e[-+]?\d+)?"
+_WITH_MARK = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    return cells.astype(pd.StringDtype("pyarrow")).fillna("").str.strip()
+
+
+def cast(text: pd.Series, kind: pa.DataType) -> NDArray[Any] | None:
+    """The cells converted by Arrow, if every one of them can be."""
+    with suppress(pa.ArrowInvalid):
+        pa.array(text.iloc[:100]).cast(kind)  # Failing on a whole column is slow.
+        return np.asarray(pa.array(text).cast(kind))
+    return None
+
+
+def look_like_numbers(cells: pd.Series) -> bool:
+    text = _plain(as_text(cells.iloc[:: len(cells) // 200 + 1]))
+    text = text[~text.isin(_MISSING)]
+    return 2 * text.str.fullmatch("(?:{})".format("|".join(_WITH_MARK.values()))).sum() >= len(text)
+
+
+def numbers(
+    cells: pd.Series, table: Table, options: Options, allow_missing: bool = False
+) -> NDArray[Any]:
+    """Finite numbers; NaN for missing cells where those are allowed."""
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.to_numpy(float, na_value=np.nan) if cells.hasnans else cells.to_numpy()
+    else:
+        values = _parse_numbers(as_text(cells), table, options)
+    if (bad := np.isinf(values) if allow_missing else ~np.isfinite(values)).any():
+        table.refuse(cells, bad, "is not a finite number")
+    return values
+
+
+def counts(
+    cells: pd.Series, table: Table, options: Options, allow_missing: bool = False
+) -> NDArray[np.float64]:
+    values = np.nan_to_num(numbers(cells, table, options, allow_missing).astype(float))
+    if (bad := (values < 0) | (np.abs(values - np.rint(values)) > 1e-6)).any():
+        table.refuse(cells, bad, "is not a count: counts are whole numbers, 0 or more")
+    return np.rint(values)
+
+
+def labels(cells: pd.Series, table: Table) -> tuple[NDArray[np.intp], list[Any]]:
+    """Each cell's position in a list of labels, which are numbers or tidied text."""
+    try:
+        codes, distinct = pd.factorize(cells)
+    except (TypeError, NotImplementedError):
+        table.refuse(cells, ~cells.map(pd.api.types.is_scalar), "is not a single label")
+    found = [tidy_label(label) for label in distinct.tolist()]
+    if (bad := np.array([*(label == "" for label in found), True])[codes]).any():
+        table.refuse(cells, bad, "is not a label: fill it in or remove the row")
+    return codes, found
+
+
+def tidy_label(label: Any) -> int | float | str:
+    if isinstance(label, int | float | np.number) and not isinstance(label, bool):
+        return int(label) if float(label).is_integer() else float(label)
+    return unicodedata.normalize("NFC", str(label)).strip()
+
+
+def in_natural_order(found: list[Any]) -> list[Any]:
+    """The distinct labels, with 2 before 10. A mixture of numbers and text becomes text."""
+    if not any(isinstance(label, str) for label in found):
+        return sorted(set(found))
+
+    def key(label: str) -> tuple[Any, ...]:
+        if re.fullmatch(r"[-+]?\d+(\.\d*)?", label):
+            return 0, float(label), label
+        pieces = re.split(r"(\d{1,100})", label.casefold())
+        return 1, [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], label
+
+    return sorted(set(map(str, found)), key=key)
+
+
+def _plain(text: pd.Series) -> pd.Series:
+    """Without full-width digits, no-break spaces or typographic minus signs."""
+    if text.str.contains("[^ -~]").any():
+        text = text.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")
+    return text.str.lower()
+
+
+def _parse_numbers(text: pd.Series, table: Table, options: Options) -> NDArray[Any]:
+    if (values := cast(text, pa.int64())) is not None:
+        return values
+    point_is_decimal = options.decimal == "." or not (options.decimal or table.semicolons)
+    if point_is_decimal and (values := cast(text, pa.float64())) is not None:
+        return values
+    plain = _plain(text)
+    plain = plain.mask(missing := plain.isin(_MISSING), "0")
+    marks = [options.decimal] if options.decimal else [".", ","]
+    fits = {mark: plain.str.fullmatch(_WITH_MARK[mark]).to_numpy(dtype=bool) for mark in marks}
+    mark = max(fits, key=lambda mark: fits[mark].sum())
+    if not fits[mark].all():
+        table.refuse(text, ~fits[mark], f"is not a number with the decimal mark {mark!r}")
+    if len(fits) == 2 and all(fit.all() for fit in fits.values()):
+        unsure = plain.str.contains("[.,]" if table.semicolons else ",")
+        if unsure.any():
+            problem = "may hold a decimal mark or a thousands mark: give --decimal . or --decimal ,"
+            table.refuse(text, unsure, problem + " to say which mark is decimal")
+    plain = plain.str.replace("[, ']" if mark == "." else "[. ']", "", regex=True)
+    values = np.asarray(pa.array(plain.str.replace(",", ".")).cast(pa.float64()))
+    return np.where(missing, np.nan, values)

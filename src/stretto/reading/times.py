@@ -1,0 +1,174 @@
+"""A column of times: plain numbers, or timestamps in the spellings that people use."""
+
+import re
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from stretto.errors import StrettoError
+
+from .cells import as_text, cast, look_like_numbers, numbers
+from .table import Options, Table
+
+_TIMESTAMP = (
+    r"(?is)^(?P<date>.*?)(?:(?:^|[T ,_]+)(?P<hours>\d+):(?P<minutes>[0-5]\d)"
+    r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"
+    r"\s*(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+][01]\d(?::?[0-5]\d)?)?)?$"
+)
+_UNAMBIGUOUS = ["%Y %m %d", "%Y %m", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d"]
+_UNAMBIGUOUS += ["%a %d %b %Y", "%a %b %d %Y", "%A %d %B %Y", "%A %B %d %Y", "%b %Y", "%B %Y"]
+_ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y"}
+_UNREADABLE = (
+    "is not a time: write a number or a date like 2024-01-31 13:45:00+01:00, or give --date-format"
+)
+
+
+class Times(NamedTuple):
+    """Numbers, or microseconds since 1970: in UTC if there is a zone, else by the wall clock."""
+
+    values: NDArray[Any]
+    timestamps: bool = False
+    timezone: str | None = None
+
+    def by_wall_clock(self) -> "Times":
+        if not self.timezone:
+            return self
+        instants = pd.DatetimeIndex(self.values.view("datetime64[us]"), tz="UTC")
+        return self._replace(values=instants.tz_convert(self.timezone).tz_localize(None).asi8)
+
+
+def read_times(cells: pd.Series, table: Table, options: Options) -> Times:
+    if cells.dtype == object or isinstance(cells.dtype, pd.CategoricalDtype | pd.ArrowDtype):
+        cells = cells.astype(object).infer_objects()
+    if cells.dtype.kind in "Mm":
+        if cells.hasnans:
+            table.refuse(cells, cells.isna(), "is not a time")
+        if cells.dtype.kind == "m":
+            return Times(cells.dt.total_seconds().to_numpy())
+        return _in_zone(pd.DatetimeIndex(cells), cells, table, options)
+    if "%" in (pattern := options.date_format or ""):
+        try:
+            zoned = "%z" in pattern.lower()
+            parsed = pd.to_datetime(as_text(cells), format=pattern, errors="coerce", utc=zoned)
+        except (ValueError, re.error) as error:
+            raise StrettoError(f"--date-format {pattern} is not a pattern: {error}.") from None
+        if parsed.hasnans:
+            table.refuse(cells, parsed.isna(), f"does not match --date-format {pattern}")
+        return _in_zone(pd.DatetimeIndex(parsed), cells, table, options)
+    if not look_like_numbers(cells):
+        return _parse_timestamps(as_text(cells), table, options)
+    values = numbers(cells, table, options)
+    if options.date_format != "number" and _could_be_dates(values):
+        problem = "may be a date or a number: give --date-format %Y%m%d or --date-format number"
+        table.refuse(cells, [True], problem)
+    return Times(values if values.dtype.kind == "f" else values.astype(np.int64, copy=False))
+
+
+def _could_be_dates(values: NDArray[Any]) -> bool:
+    if values.dtype.kind != "i" or values.min() < 18000101 or values.max() > 21000101:
+        return False
+    return not pd.to_datetime(
+        pd.unique(values).astype(str), format="%Y%m%d", errors="coerce"
+    ).hasnans
+
+
+def _parse_timestamps(text: pd.Series, table: Table, options: Options) -> Times:
+    if (wall := cast(text, pa.timestamp("us"))) is not None:
+        return _in_zone(pd.DatetimeIndex(wall), text, table, options)
+    ending = re.search(r"(Z|[-+]\d\d:\d\d)$", text.iloc[0])
+    if ending and text.str.endswith(ending[0]).all():
+        zone = options.timezone or _zone_name(_offset_minutes(ending[0]))
+        if (instants := cast(text, pa.timestamp("us", "UTC"))) is not None:
+            return Times(instants.view(np.int64), True, zone)
+
+    pieces = pa.table(pa.chunked_array(pc.extract_regex(pa.array(text), _TIMESTAMP))).to_pandas()
+    clock = _clock_seconds(pieces)
+    if (pieces[["date", "half", "zone"]] == "").all(axis=None) and (pieces.seconds != "").all():
+        return Times(clock)  # Hours, minutes and seconds since the recording began.
+    days = _parse_dates(pieces.date, text, table, options)
+    if (bad := ~(clock <= 86_400)).any():
+        table.refuse(text, bad, _UNREADABLE)
+    wall = days + np.rint(clock * 1e6).astype("timedelta64[us]")
+    zoned = (pieces.zone != "").to_numpy()
+    if not zoned.any():
+        return _in_zone(pd.DatetimeIndex(wall), text, table, options)
+    codes, zones = pd.factorize(pieces.zone)
+    offsets = np.array([_offset_minutes(zone) for zone in zones])
+    instants = wall.view(np.int64) - offsets[codes] * 60_000_000
+    if not zoned.all():
+        if not options.timezone:
+            table.refuse(text, ~zoned, "has no time zone while other rows do: give --timezone")
+        local = _in_zone(pd.DatetimeIndex(wall[~zoned]), text[~zoned], table, options)
+        instants[~zoned] = local.values
+    if np.ptp(offsets) and not clock.any() and not options.timezone:
+        return Times(wall.view(np.int64), True)  # Local midnights, summer and winter, are dates.
+    shared = _zone_name(0 if np.ptp(offsets) else int(offsets[0]))
+    return Times(instants, True, options.timezone or shared)
+
+
+def _clock_seconds(pieces: pd.DataFrame) -> NDArray[np.float64]:
+    hours, minutes, seconds = (
+        np.asarray(pa.array("0" + pieces[name].str.replace(",", ".")).cast(pa.float64()))
+        for name in ("hours", "minutes", "seconds")
+    )
+    half = pieces.half.str.lower()
+    on_dial = np.where(hours <= 12, hours % 12 + 12 * (half == "pm"), np.nan)
+    return np.where(half == "", hours, on_dial) * 3600 + minutes * 60 + seconds
+
+
+def _parse_dates(
+    dates: pd.Series, text: pd.Series, table: Table, options: Options
+) -> NDArray[np.datetime64]:
+    """Day and month are told apart only where just one order fits every row."""
+    codes, distinct = pd.factorize(dates)
+    spelled = pd.Series(distinct).str.replace(r"[-/.,\s]+", " ", regex=True).str.strip()
+
+    def attempt(*patterns: str) -> NDArray[np.datetime64]:
+        days = np.full(len(spelled), "NaT", dtype="datetime64[us]")
+        written = spelled.str.contains(r"\d").to_numpy(dtype=bool)  # pandas would read "today".
+        for pattern in patterns:
+            left = np.isnat(days) & written
+            days[left] = pd.to_datetime(spelled[left], format=pattern, errors="coerce")
+        return days[codes]
+
+    if order := _ORDERS.get(options.date_format or ""):
+        short = (order.replace("%Y", "%y"), "%d %b %y", "%b %d %y")
+        readings = [attempt(*_UNAMBIGUOUS, order, *short)]
+    else:
+        readings = [attempt(*_UNAMBIGUOUS, order) for order in _ORDERS.values()]
+    best = min(readings, key=lambda days: np.isnat(days).sum())
+    advice = "give --date-format day-first or --date-format month-first"
+    if (bad := np.isnat(best)).any():
+        short_year = not order and re.fullmatch(r"\d\d? \w+ \d\d", spelled[codes[bad.argmax()]])
+        table.refuse(text, bad, f"has a two-digit year: {advice}" if short_year else _UNREADABLE)
+    if not np.isnat(readings).any() and (differ := readings[0] != readings[-1]).any():
+        table.refuse(text, differ, f"may have the day or the month first: {advice}")
+    return best
+
+
+def _in_zone(times: pd.DatetimeIndex, cells: pd.Series, table: Table, options: Options) -> Times:
+    if times.tz is None and options.timezone:
+        times = times.tz_localize(options.timezone, ambiguous="NaT", nonexistent="NaT")
+        if times.hasnans:
+            problem = f"falls in a change of the clocks in {options.timezone}: add its UTC offset"
+            table.refuse(cells, times.isna(), problem)
+    zone = options.timezone or getattr(times.tz, "key", None) or getattr(times.tz, "zone", None)
+    if times.tz is not None and not zone:
+        fixed = times.tz.utcoffset(None) or times.tz.utcoffset(datetime(2000, 1, 1))
+        zone = _zone_name(int(fixed.total_seconds() // 60))
+    return Times(times.as_unit("us").asi8, True, zone)
+
+
+def _offset_minutes(zone: str) -> int:
+    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    return (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if "-" in zone else 1)
+
+
+def _zone_name(minutes: int) -> str:
+    hours, rest = divmod(abs(minutes), 60)
+    return f"{'-' if minutes < 0 else '+'}{hours:02}:{rest:02}" if minutes else "UTC"

@@ -1,0 +1,187 @@
+"""Every kind of source, and reading new data like old."""
+
+import json
+import pickle
+import subprocess
+import sys
+from argparse import ArgumentParser
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import sparse
+
+from stretto import Events, StrettoError, read_events
+from stretto.cli.input_options import add_input_options, events_from
+from stretto.reading import list_parts
+
+MATRIX = np.array([[0, 2, 0, 0, 0], [0, 0, 0, 1, 0], [0, 1, 0, 0, 0]])
+FRAME = pd.DataFrame({"time": [1, 1, 1, 3], "word": [0, 2, 0, 1]})
+EXPECTED = [(1, "0", 2), (1, "2", 1), (3, "1", 1)]
+EXAMPLES = files("stretto") / "examples"
+
+
+def rows(events):
+    frame = events.to_frame()
+    return list(zip(frame["time"], frame["word"].astype(str), frame["count"], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        (FRAME, {}),
+        (FRAME.set_index("time"), {}),
+        (FRAME.astype("category"), {}),
+        (FRAME.astype("Float64"), {}),
+        (FRAME.convert_dtypes(dtype_backend="pyarrow"), {}),
+        (FRAME.reindex(range(6)), {}),
+        (FRAME.to_dict("list"), {}),
+        (FRAME.to_dict("records"), {}),
+        (FRAME.to_numpy(), {"columns": ["time", "word"]}),
+        (MATRIX, {}),
+        (sparse.csr_array(MATRIX), {}),
+        (pd.DataFrame(MATRIX.T), {"wide": True}),
+        ([np.array([1, 1]), [3], [1], []], {}),
+        ({"2": [1.0], "0": [1.0, 1.0], "1": [3.0]}, {}),
+    ],
+)
+def test_sources_in_memory(source, options):
+    assert rows(read_events(source, **options)) == EXPECTED
+
+
+def test_file_formats(tmp_path):
+    FRAME.to_parquet(tmp_path / "a.parquet")
+    (tmp_path / "a.tdoc").write_text("\n0:2.0 2:1\n\n1:1.000\n\n")
+    (tmp_path / "a.json").write_text(
+        json.dumps([{"w": w, "t": t} for t, w in FRAME.values.tolist()])
+    )
+    FRAME.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    for path in tmp_path.iterdir():
+        assert rows(read_events(path)) == EXPECTED
+    for source in (tmp_path / "a.tdoc", MATRIX):  # Empty steps at the ends belong to the recording.
+        assert read_events(source).spans.tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tdoc", "0:1\n\n3\n", "line 3: '3' is not a word:count"),
+        ("a.tdoc", "0:1\n1:0.5\n", "line 2, column 'count'"),
+        ("a.json", '[{"w": 1, "t": 2},\n]', "line [12], column"),
+        ("a.json", '[{"w": 1, "t": 2}, {"w": 1}]', "item 2, column 'time'"),
+        ("a.json", '[{"w": [1], "t": 2}]', "item 1, column 'word'"),
+        ("a.json", "[1]", "item 1"),
+        ("a.json", "[]", "no events"),
+        ("a.parquet", "time,word\n", "as Parquet"),
+        ("a.csv.gz", "time,word\n", "Cannot read"),
+        ("a.xlsx", "", "Save it as CSV"),
+    ],
+)
+def test_bad_files(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(StrettoError, match=message):
+        read_events(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "source", [None, [], [1, 2], np.arange(3), FRAME.to_numpy(), -MATRIX, [[np.nan]], "absent.csv"]
+)
+def test_bad_sources(source):
+    with pytest.raises(StrettoError):
+        read_events(source)
+
+
+def test_several_files_are_several_documents(tmp_path):
+    paths = [tmp_path / "day10.csv", tmp_path / "day2.csv"]
+    FRAME.to_csv(paths[0], index=False)
+    FRAME.assign(time=FRAME.time + 7).to_csv(paths[1], index=False)
+    events = read_events(paths)
+    assert list(events.documents) == ["day2", "day10"]
+    assert events.origins.tolist() == [8, 1]
+    assert rows(events.select(["day10"])) == EXPECTED
+    trials = FRAME.assign(document=1)
+    assert list(read_events({"a": trials, "b": trials}).documents) == ["a/1", "b/1"]
+
+
+def test_parts_hold_whole_documents(tmp_path):
+    corpus = pd.concat([FRAME.assign(document=name) for name in ("007", "a/b", "c")])
+    corpus.to_parquet(tmp_path / "hive", partition_cols=["document", "word"], index=False)
+    (tmp_path / "flat").mkdir()
+    for number, (start, end) in enumerate([(0, 2), (2, 8), (8, 12)]):
+        corpus.iloc[start:end].to_parquet(tmp_path / "flat" / f"part-{number}.parquet")
+    for folder, groups in {
+        "hive": [["007"], ["a/b"], ["c"]],
+        "flat": [["007", "a/b"], ["c"]],
+    }.items():
+        parts = [read_events(p) for p in pickle.loads(pickle.dumps(list_parts(tmp_path / folder)))]
+        assert [list(part.documents) for part in parts] == groups
+        assert rows(parts[-1]) == EXPECTED
+        assert rows(read_events(tmp_path / folder)) == EXPECTED * 3
+
+
+def test_new_data_is_read_like_the_old():
+    old = read_events(pd.DataFrame({"time": [0.1, 0.7], "word": [5, 7]}), bin=0.5)
+    new = read_events(
+        pd.DataFrame({"time": [10.6, 10.7, 10.8], "word": ["7", "1", "5.0"]}), like=old
+    )
+    assert list(new.words) == [5, 7, "1"]
+    assert (new.word.tolist(), new.time_of(0, 0)) == ([0, 1, 2], 10.5)
+    with pytest.raises(StrettoError, match="like=fit"):
+        read_events(read_events(FRAME), like=old)
+    with pytest.raises(StrettoError, match="already fixed"):
+        read_events(FRAME, like=old, bin=2)
+    assert read_events(old) is old
+
+
+def test_measurements_become_quantile_words():
+    table = pd.DataFrame(
+        {"flow": np.arange(12.0), "rain": [0] + [1] * 11, "flat": 3},
+        index=pd.date_range("2024-01-01", periods=12),
+    )
+    table.iloc[9:, 0] = np.nan
+    events = read_events(table, wide=True, levels=3)
+    words = events.to_frame().groupby("process")["word"].agg(list)
+    assert words["flow"] == ["q1"] * 3 + ["q2"] * 3 + ["q3"] * 3
+    assert words["rain"] == ["q1"] + ["q2"] * 11
+    assert words["flat"] == ["q1"] * 12
+    assert (events.width, events.spans.tolist()) == (86_400, [12])
+    held_out = read_events(table[["flow"]].iloc[6:], like=events).to_frame()
+    assert held_out["word"].tolist() == ["q3"] * 3
+
+
+def test_events_survive_netcdf_and_splitting(tmp_path):
+    times = pd.date_range("2024-03-29", periods=6, tz="Europe/Berlin")
+    events = read_events(pd.DataFrame({"a": range(6), "=b": 1.0}, index=times), wide=True, levels=2)
+    assert list(events.time_of(0, range(6))) == list(times)
+    events.to_dataset().to_netcdf(tmp_path / "events.nc", engine="h5netcdf")
+    reopened = Events.from_dataset(xr.load_dataset(tmp_path / "events.nc"))
+    assert reopened.to_frame().equals(events.to_frame())
+    assert reopened.cuts == events.cuts
+    earlier, later = events.split(1 / 3)
+    assert (earlier.spans.tolist(), later.spans.tolist()) == ([2], [4])
+    joined = pd.concat([earlier.to_frame(), later.to_frame()], ignore_index=True)
+    assert joined.equals(events.to_frame())
+
+
+def test_bundled_recordings_through_the_command_line():
+    parser = ArgumentParser()
+    add_input_options(parser, with_process=False)
+    args = parser.parse_args([str(EXAMPLES / "songbird/spikes.txt"), "--columns", "word,time"])
+    assert events_from(args, length="1").describe().startswith("3,336 events, 7")
+    assert events_from(args, length="1s").width == 1 / 30
+    args = parser.parse_args([str(EXAMPLES / "linear_track/spikes.csv"), "--word", "unit"])
+    assert events_from(args, length="6").width == 0.2
+    with pytest.raises(StrettoError, match="--bin"):
+        events_from(args)
+
+
+def test_imports_stay_light():
+    code = """
+import sys, stretto.cli.input_options
+assert not {"numpy", "pandas"} & set(sys.modules)
+import stretto.reading, stretto.tables
+assert not {"pymc", "numba", "xarray"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
