@@ -24,8 +24,8 @@ _COMPLETE = ".stretto-complete"
 def check_output(folder: Path, overwrite: bool, kind: str, names: Iterable[str] = ()) -> None:
     """Refuse now what `writing` would refuse later. `names` are the files to come."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
             probe.write(b"0")
         finish_writing(folder)
     except OSError as error:
@@ -56,7 +56,7 @@ def writing(folder: Path, overwrite: bool, manifest: Mapping[str, Any]) -> Itera
         shutil.rmtree(abandoned, ignore_errors=True)
     stage = folder / f"{_PARTIAL}{os.getpid()}"
     try:
-        stage.mkdir()
+        stage.mkdir(parents=True)
         yield stage
         files = {path.name: path.stat().st_size for path in sorted(stage.iterdir())}
         record = {"format": FORMAT, **manifest, "files": files}

@@ -81,7 +81,7 @@ def begin_fit(args: argparse.Namespace, kind: str, names: Iterable[str] = ()) ->
     `model`, `cores` and `scheduler` the user gave.
     """
     check_output(args.out, args.overwrite, kind, [*_FIT_FILES, *names])
-    checkpoint = _checkpoint(args)
+    checkpoint = checkpoint_of(args)
     if checkpoint.holds_work() and not args.resume:
         if not args.overwrite:
             raise StrettoError(
@@ -99,7 +99,7 @@ def begin_fit(args: argparse.Namespace, kind: str, names: Iterable[str] = ()) ->
 def end_fit(args: argparse.Namespace, fit: "Fit") -> None:
     """Save the fit, drop its checkpoint, and print what was found and the verdict."""
     fit.save(args.out, overwrite=args.overwrite)
-    _checkpoint(args).clear()
+    checkpoint_of(args).clear()
     print(f"\n{fit}")
     if checks := fit.checks():
         failed = [check for check in checks if not check.passed]
@@ -109,7 +109,7 @@ def end_fit(args: argparse.Namespace, fit: "Fit") -> None:
     print(f"\nResults are in {args.out}. Start with {args.out / 'report.html'}.")
 
 
-def _checkpoint(args: argparse.Namespace) -> "Checkpoint":
+def checkpoint_of(args: argparse.Namespace) -> "Checkpoint":
     from stretto.checkpoint import Checkpoint
 
     return Checkpoint(args.out / ".checkpoint", args.checkpoint_every)

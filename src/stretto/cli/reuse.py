@@ -10,8 +10,10 @@ from stretto.cli.fit_options import (
     add_run_options,
     at_least,
     begin_fit,
+    checkpoint_of,
     end_fit,
 )
+from stretto.errors import StrettoError
 from stretto.model_file import FUNCTION_NAMES, built_in_source
 
 
@@ -44,6 +46,11 @@ def _continue(args: argparse.Namespace) -> None:
     from stretto.storage import open_fit
 
     fit = open_fit(args.out, model=args.model)
+    checkpoint = checkpoint_of(args)
+    if checkpoint.holds_work() and not args.resume:
+        raise StrettoError(
+            f"{args.out} holds an unfinished run: add --resume, or delete {checkpoint.folder}."
+        )
     options = begin_fit(args, fit.kind)
     options.pop("model", None)
     end_fit(args, fit.sample_more(**options))
