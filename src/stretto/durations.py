@@ -61,6 +61,10 @@ def parse_duration(value: Duration, name: str, timestamps: bool) -> Fraction:
     return as_fraction(float(duration))
 
 
+def has_unit(value: Duration) -> bool:
+    return isinstance(value, timedelta | np.timedelta64) or str(value).strip()[-1:].isalpha()
+
+
 def format_duration(duration: Fraction, timestamps: bool) -> str:
     """A duration written so that `parse_duration` reads it back."""
     unit = "s" if timestamps else ""

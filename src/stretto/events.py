@@ -44,7 +44,7 @@ class Events:
     timestamps: bool = False
     timezone: str | None = None
     cuts: dict[str, list[float]] | None = None  # For measurements: each column's cut points.
-    unused_columns: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # What the reader left out or assumed.
 
     @property
     def total(self) -> int:
@@ -95,8 +95,7 @@ class Events:
             start, end = f"{start:.13g}", f"{end:.13g}"
         bins = _counted(int(self.spans.sum()), "bin")
         line = f"{', '.join(counted)}; {bins} of {self._duration(1)}, from {start} to {end}"
-        unused = ", ".join(map(repr, self.unused_columns[:8]))
-        return f"{line}; columns not used: {unused}" if unused else line
+        return "; ".join([line, *self.notes])
 
     def split(self, fraction: float = 0.5) -> tuple[Events, Events]:
         """The earlier `fraction` of each document and the rest, with the same labels."""
@@ -145,6 +144,7 @@ class Events:
             "words": self.words.tolist(),
             "processes": None if self.processes is None else self.processes.tolist(),
             **{name: getattr(self, name) for name in ("width", "timestamps", "timezone", "cuts")},
+            "notes": self.notes,
         }
         extents = {"spans": ("documents", self.spans), "origins": ("documents", self.origins)}
         return xr.Dataset({**rows, **extents}, attrs={"about": json.dumps(about)})
@@ -156,6 +156,7 @@ class Events:
         for name in ("documents", "words", "processes"):
             if fields[name] is not None:
                 fields[name] = pd.Index(fields[name])
+        fields["notes"] = tuple(fields.get("notes", ()))
         arrays = {str(name): np.asarray(array, dtype=np.int64) for name, array in dataset.items()}
         return cls(**(fields | arrays))
 

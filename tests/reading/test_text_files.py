@@ -73,6 +73,13 @@ def test_labels_are_in_natural_order():
     assert list(events.words) == ["-3", "9", "10", "w2", "w10", "é"]
 
 
+def test_what_was_assumed_is_said():
+    events = read("time,word\n1,Door\n2,door\n", bin="1s")
+    assert events.describe().endswith(
+        "'Door' and 'door' are kept apart; times are taken as seconds"
+    )
+
+
 BAD = [
     ("", {}, "is empty"),
     (" \n,,\n", {}, "is empty"),
@@ -113,6 +120,7 @@ BAD = [
     ("time,word\n2024-01-01,a\n2024-02-01,a\n2024-03-01,a\n", {}, "months"),
     *[(CLEAN, {"bin": bin}, "--bin") for bin in (0, -1, "x", "1/0", "nan", "1M", 1e-30)],
     *[(CLEAN, {"bin": 1, "length": size}, "--length") for size in (0, "-2", 0.5, 1e9, "inf")],
+    ("time,word\n1700000000000,a\n", {"bin": "1s"}, "do not look like seconds"),
     (CLEAN, {"levels": 3}, "--wide"),
     (CLEAN, {"wide": True, "levels": 1}, "--levels"),
     (CLEAN, {"wide": True, "levels": 3}, "leave out --wide"),

@@ -72,7 +72,7 @@ def labels(cells: pd.Series, table: Table) -> tuple[NDArray[np.intp], list[Any]]
 def tidy_label(label: Any) -> int | float | str:
     if isinstance(label, int | float | np.number) and not isinstance(label, bool):
         return int(label) if float(label).is_integer() else float(label)
-    return unicodedata.normalize("NFC", str(label)).strip()
+    return unicodedata.normalize("NFC", str(label)).replace("\xa0", " ").strip()
 
 
 def in_natural_order(found: list[Any]) -> list[Any]:
@@ -87,6 +87,16 @@ def in_natural_order(found: list[Any]) -> list[Any]:
         return 1, [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], label
 
     return sorted(set(map(str, found)), key=key)
+
+
+def lookalikes(found: list[Any]) -> list[str]:
+    """The first two labels that differ only in letter case, width or a final full stop."""
+    seen: dict[str, str] = {}
+    for label in map(str, found):
+        key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
+        if seen.setdefault(key, label) != label:
+            return [seen[key], label]
+    return []
 
 
 def _plain(text: pd.Series) -> pd.Series:

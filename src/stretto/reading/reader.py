@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stretto.durations import Duration, as_fraction, format_duration, parse_duration
+from stretto.durations import Duration, as_fraction, format_duration, has_unit, parse_duration
 from stretto.errors import StrettoError
 from stretto.events import Events, Integers
 
 from .binning import bin_times
-from .cells import in_natural_order, tidy_label
+from .cells import in_natural_order, lookalikes, tidy_label
 from .quantiles import quantile_words
 from .rows import Labelled, Rows, rows_of
 from .sources import pieces_of
@@ -88,13 +88,20 @@ def read_events(
             parse_duration(duration, name, timestamps=False)
 
     parts = _read_rows(source, options)
-    unused = tuple(dict.fromkeys(name for rows in parts for name in rows.unused))
+    notes = []
+    if unused := list(dict.fromkeys(name for rows in parts for name in rows.unused)):
+        notes.append("columns not used: " + ", ".join(map(repr, unused[:8])))
     times = _joined_times([rows.times for rows in parts], like)
     values = np.concatenate([rows.values for rows in parts])
     codes, labels = {}, {}
     for role in list(parts[0].labels):
         codes[role], labels[role] = _joined_labels([rows.labels.pop(role) for rows in parts])
+        if alike := lookalikes(labels[role].tolist()):
+            notes.append(f"{alike[0]!r} and {alike[1]!r} are kept apart")
     del parts
+    if not times.timestamps and any(has_unit(d) for d in (bin, length) if d is not None):
+        _check_seconds(times)
+        notes.append("times are taken as seconds")
     cuts = None
     if "word" not in codes:
         known = (like.cuts if like else None) or {}
@@ -104,6 +111,8 @@ def read_events(
         most = max(map(len, cuts.values())) + 1
         labels["word"] = pd.Index([f"q{level + 1}" for level in range(most)])
         values = np.isfinite(values)
+        if not values.all():
+            notes.append(f"missing values: {np.count_nonzero(~values):,}")
     check_size(values.sum(), "The input")
     if not values.any():
         raise StrettoError("The input holds no events: every count is 0 or every cell is empty.")
@@ -131,7 +140,7 @@ def read_events(
         timestamps=times.timestamps,
         timezone=times.timezone,
         cuts=cuts,
-        unused_columns=unused,
+        notes=tuple(notes),
     )
     del codes, bins, values, times
     return _checked(_pooled(events), bin, length, like, with_process)
@@ -155,6 +164,14 @@ def _check_options(options: Options, levels: int | None) -> None:
         raise StrettoError(
             f"--timezone {options.timezone} is not known: write it like Europe/Berlin or +01:00."
         ) from None
+
+
+def _check_seconds(times: Times) -> None:
+    if np.abs(times.values).max() > 1e11:  # As seconds since 1970, past the year 5000.
+        raise StrettoError(
+            f"Times such as {times.values[0]} do not look like seconds: give --bin and --length "
+            "in the column's own unit, without s or ms (--bin 1000 for a second of milliseconds)."
+        )
 
 
 def _read_rows(source: Any, options: Options) -> list[Rows]:
