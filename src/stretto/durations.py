@@ -1,5 +1,6 @@
 """Durations as users give them (6, 0.2, "1/30", "90s", a timedelta), as exact fractions."""
 
+import math
 import re
 from datetime import timedelta
 from fractions import Fraction
@@ -30,7 +31,7 @@ _WRITTEN = re.compile(r"([-+]?[\d.]+(?:[eE][-+]?\d{1,2})?)(?:/([\d.]+))?\s*([^\W
 def as_fraction(number: float) -> Fraction:
     """The simple fraction that a float stands for: 1/30 for 0.03333333333333333."""
     simple = Fraction(number).limit_denominator(10**7)
-    return simple if float(simple) == number else Fraction(str(number))
+    return simple if math.isclose(simple, number, rel_tol=4e-16) else Fraction(str(number))
 
 
 def parse_duration(value: Duration, name: str, timestamps: bool) -> Fraction:

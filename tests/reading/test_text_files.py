@@ -121,6 +121,7 @@ BAD = [
     *[(CLEAN, {"bin": bin}, "--bin") for bin in (0, -1, "x", "1/0", "nan", "1M", 1e-30)],
     *[(CLEAN, {"bin": 1, "length": size}, "--length") for size in (0, "-2", 0.5, 1e9, "inf")],
     ("time,word\n1700000000000,a\n", {"bin": "1s"}, "do not look like seconds"),
+    ("time,word,count\n1,a,1\u0663\n", {}, "line 2, column 'count'"),
     (CLEAN, {"levels": 3}, "--wide"),
     (CLEAN, {"wide": True, "levels": 1}, "--levels"),
     (CLEAN, {"wide": True, "levels": 3}, "leave out --wide"),
@@ -172,6 +173,13 @@ def test_offsets_name_instants_and_come_back():
     assert rows(read(mixed, bin="1s")) == [(pd.Timestamp("2024-01-31 12:00Z"), "a", 3)]
     events = read("time,word\n2024-01-31T17:30:00-03:30,a\n", bin="1s")
     assert str(events.time_of(0, -1)) == "2024-01-31 17:29:59-03:30"
+
+
+def test_midnights_are_days_unless_their_zones_really_differ():
+    days = read("time,word\n2024-03-31T00:00+01:00,a\n2024-04-01T00:00+02:00,a\n")
+    assert (days.width, days.bin.tolist()) == (86_400, [0, 1])
+    apart = read("time,word\n2024-01-01T00:00+09:00,a\n2024-01-01T00:00Z,a\n", bin="1h")
+    assert apart.bin.tolist() == [0, 9]
 
 
 def test_elapsed_clock_times_are_seconds():

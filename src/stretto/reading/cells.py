@@ -14,6 +14,7 @@ from .table import Options, Table
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:e[-+]?\d+)?"
+_NUMBER = _NUMBER.replace(r"\d", "[0-9]")  # Arrow converts no other script's digits.
 _WITH_MARK = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}
 
 

@@ -83,6 +83,9 @@ def _table(source: Any, options: Options, name: str = "The data") -> Table:
 def _from_frame(table: Table, options: Options) -> Table:
     """Columns renamed by `columns`, with an index that holds data made into columns."""
     frame = table.frame
+    if frame.columns.nlevels > 1:
+        flat = [" ".join(map(str, names)).strip() for names in frame.columns]
+        frame = frame.set_axis(flat, axis="columns")
     if options.columns:
         if len(options.columns) != frame.shape[1]:
             raise StrettoError(

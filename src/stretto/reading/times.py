@@ -105,7 +105,8 @@ def _parse_timestamps(text: pd.Series, table: Table, options: Options) -> Times:
             table.refuse(text, ~zoned, "has no time zone while other rows do: give --timezone")
         local = _in_zone(pd.DatetimeIndex(wall[~zoned]), text[~zoned], table, options)
         instants[~zoned] = local.values
-    if np.ptp(offsets) and not clock.any() and not options.timezone:
+    summer_time = np.ptp(offsets) == 60 and len(np.unique(instants)) == len(np.unique(wall))
+    if summer_time and not clock.any() and not options.timezone:
         return Times(wall.view(np.int64), True)  # Local midnights, summer and winter, are dates.
     shared = _zone_name(0 if np.ptp(offsets) else int(offsets[0]))
     return Times(instants, True, options.timezone or shared)
