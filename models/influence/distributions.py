@@ -1,0 +1,189 @@
+"""The distributions of the influence model, each with its log density and its generator."""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from numpy.typing import NDArray
+from pymc.distributions.dist_math import check_parameters
+from pymc.distributions.distribution import Distribution, _support_point
+from pymc.logprob.abstract import _logprob
+from pytensor.tensor import TensorVariable as Tensor
+from pytensor.tensor.random.op import RandomVariable
+
+from .assemble import Assemble, Corpus, Floats, Integers
+from .transitions import simulate_topics
+
+TABLES = ("initial", "persistence", "influence", "drive", "interaction")
+
+
+def draw_topic_words(rng: np.random.Generator, concentration: Floats, corpus: Corpus) -> Floats:
+    """Dirichlet draws by way of logs, since small concentrations give exact zeros otherwise."""
+    logs = np.log(rng.standard_gamma(concentration + 1))
+    logs -= rng.standard_exponential(concentration.shape) / concentration
+    starts, process = corpus.first_term[:-1], corpus.term_process
+    gammas = np.exp(logs - np.maximum.reduceat(logs, starts, axis=1)[:, process])
+    return np.maximum(gammas / np.add.reduceat(gammas, starts, axis=1)[:, process], 1e-300)
+
+
+def draw_terms(
+    rng: np.random.Generator, topic_words: Floats, topic: Integers, process: Integers, corpus: Corpus
+) -> Integers:
+    """One word for each token, given its topic and process."""
+    # Every (topic, process) holds one unit of mass, so one running sum serves them all.
+    unit = topic * len(corpus.processes) + process
+    cell = np.searchsorted(topic_words.cumsum(), unit + rng.random(len(topic)))
+    first = corpus.first_term
+    return np.clip(cell - topic * first[-1], first[process], first[process + 1] - 1)
+
+
+class AssembleRV(RandomVariable):
+    """A variable whose fixed structure is an assemble."""
+
+    __props__ = (*RandomVariable.__props__, "assemble")
+
+    def __init__(self, assemble: Assemble, **kwargs: Any) -> None:
+        self.assemble = assemble
+        super().__init__(**kwargs)
+
+    @classmethod
+    def create(cls, assemble: Assemble, *parameters: Any, **kwargs: Any) -> Tensor:
+        if kwargs.get("rng") is None:
+            kwargs["rng"] = pt.random.shared_rng(seed=None)
+        return cls(assemble)(*parameters, return_next_rng=True, **kwargs)[1]
+
+    def rng_fn(self, rng: np.random.Generator, *arguments: Any) -> NDArray:
+        *parameters, size = arguments
+        if size:
+            raise NotImplementedError(f"{self.name} takes no batch dimensions.")
+        return self.draw(rng, *parameters)
+
+
+class TopicWordsRV(AssembleRV):
+    name, signature, dtype = "topic_words", "(s,v)->(s,v)", "float64"
+
+    def draw(self, rng: np.random.Generator, concentration: Floats) -> Floats:
+        return draw_topic_words(rng, concentration, self.assemble.corpus)
+
+
+class TopicsRV(AssembleRV):
+    name, signature, dtype = "topics", "(k,s),(k,s,s),(e,s,s),(k,c,s),(r,s),(t)->(k,t)", "int64"
+
+    def draw(self, rng: np.random.Generator, *parameters: NDArray) -> Integers:
+        assemble = self.assemble
+        odds = assemble.odds(assemble.stack(dict(zip(TABLES, parameters, strict=False))))
+        uniform = rng.random((len(assemble.n_topics), len(assemble.corpus.age)))
+        return simulate_topics(assemble.wiring, *odds, uniform)
+
+
+class WordsRV(AssembleRV):
+    name, signature, dtype = "words", "(s,v),(k,t),(n),(n)->(n)", "int64"
+
+    def draw(
+        self, rng: np.random.Generator, words: Floats, topics: Integers, k: Integers, t: Integers
+    ) -> Integers:
+        return draw_terms(rng, words, topics[k, t], k, self.assemble.corpus)
+
+
+class TopicWords(Distribution):
+    """For each topic, a Dirichlet over each process's own words: topic × term."""
+
+    rv_type, rv_op = TopicWordsRV, TopicWordsRV.create
+
+    @classmethod
+    def dist(cls, concentration: Any, assemble: Assemble, **kwargs: Any) -> Tensor:
+        ones = np.ones((assemble.n_topics.max(), len(assemble.corpus.terms)))
+        return super().dist([assemble, pt.as_tensor(concentration) * ones], **kwargs)
+
+
+class Topics(Distribution):
+    """Every process's topic in every slice: a softmax of the sum of the tables' log-odds."""
+
+    rv_type, rv_op = TopicsRV, TopicsRV.create
+
+    @classmethod
+    def dist(
+        cls,
+        initial: Any,
+        persistence: Any,
+        influence: Any,
+        drive: Any,
+        interaction: Any,
+        assemble: Assemble,
+        **kwargs: Any,
+    ) -> Tensor:
+        tables = [initial, persistence, influence, drive, interaction]
+        return super().dist([assemble, *tables, assemble.corpus.age], **kwargs)
+
+
+class Words(Distribution):
+    """Each word is drawn from the topic of its process and slice. Their number is given."""
+
+    rv_type, rv_op = WordsRV, WordsRV.create
+
+    @classmethod
+    def dist(cls, topic_words: Any, topics: Any, assemble: Assemble, **kwargs: Any) -> Tensor:
+        slices, terms = assemble.corpus.tokens
+        process = assemble.corpus.term_process[terms]
+        return super().dist([assemble, topic_words, topics, process, slices], **kwargs)
+
+
+def _by_process(op: AssembleRV, by_term: Tensor) -> Tensor:
+    corpus = op.assemble.corpus
+    totals = pt.zeros((by_term.shape[0], len(corpus.processes)))
+    return totals[:, corpus.term_process].inc(by_term)
+
+
+@_logprob.register(TopicWordsRV)
+def _topic_words_logp(op: AssembleRV, values: Any, *inputs: Tensor, **_: Any) -> Tensor:
+    (words,), concentration = values, inputs[-1]
+    density = ((concentration - 1) * pt.log(words) - pt.gammaln(concentration)).sum()
+    density += pt.gammaln(_by_process(op, concentration)).sum()
+    normalised = (pt.abs(_by_process(op, words) - 1) < 1e-6).all()
+    density = pt.switch(normalised, density, -np.inf)
+    return check_parameters(density, concentration > 0, msg="concentration > 0")
+
+
+@_logprob.register(TopicsRV)
+def _topics_logp(op: AssembleRV, values: Any, *inputs: Tensor, **_: Any) -> Tensor:
+    (topics,), (initial, persistence, influence, drive, interaction, _age) = values, inputs[2:]
+    assemble, corpus = op.assemble, op.assemble.corpus
+    age, t = corpus.age[:, None], np.arange(len(corpus.age))
+    k, n_topics = np.arange(len(corpus.processes))[:, None], assemble.n_topics[:, None]
+    z = pt.clip(topics, 0, n_topics - 1)
+
+    logits = pt.switch(age > 0, persistence[k, z[:, t - 1]], initial[:, None])
+    if assemble.edges:
+        source, target, lag = np.array(assemble.edges).T[..., None]
+        pull = influence[np.arange(len(lag))[:, None], z[source, np.maximum(t - lag, 0)]]
+        logits = logits[target[:, 0]].inc(pull * (age >= lag[..., None]))
+    if corpus.covariates:
+        logits += (corpus.drivers @ drive)[:, corpus.context]
+    first_rows = assemble.n_configurations.cumsum() - assemble.n_configurations
+    for child in np.flatnonzero(assemble.n_configurations):
+        row, depth = z[child, t - 1], 1
+        for parent, _child, delay in assemble.parents(child):
+            row = row * assemble.n_topics[parent] + z[parent, np.maximum(t - delay, 0)]
+            depth = max(depth, delay)
+        logits = logits[child].inc(interaction[first_rows[child] + row] * (age >= depth))
+
+    logits = pt.switch(np.arange(n_topics.max()) < n_topics[..., None], logits, -np.inf)
+    density = (logits[k, t, z] - pt.logsumexp(logits, axis=-1)).sum()
+    return pt.switch(pt.eq(z, topics).all(), density, -np.inf)
+
+
+@_logprob.register(WordsRV)
+def _words_logp(op: AssembleRV, values: Any, *inputs: Tensor, **_: Any) -> Tensor:
+    (terms,), (topic_words, topics, process, slices) = values, inputs[2:]
+    own = pt.eq(pt.as_tensor(op.assemble.corpus.term_process)[terms], process)
+    return pt.switch(own, pt.log(topic_words)[topics[process, slices], terms], -np.inf).sum()
+
+
+@_support_point.register(TopicWordsRV)
+def _mean_words(op: AssembleRV, rv: Tensor, *inputs: Tensor) -> Tensor:
+    return inputs[-1] / _by_process(op, inputs[-1])[:, op.assemble.corpus.term_process]
+
+
+@_support_point.register(TopicsRV)
+def _first_topics(op: AssembleRV, rv: Tensor, *inputs: Tensor) -> Tensor:
+    return pt.zeros((len(op.assemble.n_topics), len(op.assemble.corpus.age)), dtype="int64")

@@ -1,0 +1,1 @@
+"""EM, graph search and the step method for the influence model."""

@@ -1,0 +1,81 @@
+"""Step (i) of the poster: EM for each process alone, with restarts, and its number of topics."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from stretto.models.influence.assemble import Corpus
+
+from .block import Block, Estimate, Parameters
+from .family import Family, Priors
+from .space import Map
+
+MOST_TOPICS = 6  # that BIC may choose
+RESTARTS = 6
+TRIAL_STEPS = 5
+FINALISTS = 2
+SEED_WORDS = 12  # A starting topic is this many consecutive words, blended with all of them.
+
+
+def fit_each_alone(
+    corpus: Corpus, n_topics: list[int | None], priors: Priors, seed: int, map_: Map
+) -> list[Estimate]:
+    """BIC chooses where `n_topics` is None."""
+    tasks = list(enumerate(n_topics))
+    return list(map_(partial(_choose_topics, corpus, priors, seed), tasks))
+
+
+def _choose_topics(
+    corpus: Corpus, priors: Priors, seed: int, task: tuple[int, int | None]
+) -> Estimate:
+    k, given = task
+    if given:
+        return fit_alone(corpus, k, given, priors, seed)
+    n_words = corpus.counts[k].shape[1]
+    penalty = np.log(max(np.count_nonzero(np.diff(corpus.counts[k].indptr)), 2)) / 2
+    tried: list[tuple[float, Estimate]] = []
+    for n in range(1, MOST_TOPICS + 1 if n_words > 1 else 2):
+        estimate = fit_alone(corpus, k, n, priors, seed)
+        dimension = n * (n_words - 1) + (n + len(corpus.covariates)) * (n - 1)
+        tried.append((estimate.log_likelihood - penalty * dimension, estimate))
+        if n > 1 and tried[-1][0] < tried[-2][0]:
+            break
+    return max(tried, key=lambda each: each[0])[1]
+
+
+def fit_alone(corpus: Corpus, k: int, n: int, priors: Priors, seed: int) -> Estimate:
+    rng = np.random.default_rng([seed, k, n])
+    family = Family(corpus, np.full(len(corpus.counts), n), k, (), False)
+    block = Block([family], np.zeros((k + 1, len(corpus.age)), np.int64))
+    trials = [
+        block.fit({k: _random_start(family, rng)}, priors, tolerance=0.1, steps=TRIAL_STEPS)
+        for _ in range(RESTARTS if n > 1 else 1)
+    ]
+    trials.sort(key=lambda estimate: -estimate.objective[-1])
+    finalists = [block.fit(trial.parameters, priors, 0.05) for trial in trials[:FINALISTS]]
+    return max(finalists, key=lambda estimate: estimate.objective[-1])
+
+
+def _random_start(family: Family, rng: np.random.Generator) -> Parameters:
+    """Topics seeded from short stretches, each chosen where the earlier ones fit badly."""
+    counts, n = family.corpus.counts[family.process], family.radix[0]
+    overall = counts.sum(axis=0) + 1.0
+    overall /= overall.sum()
+    slices = np.flatnonzero(np.diff(counts.indptr))
+    length = int(np.ceil(SEED_WORDS * len(slices) / max(counts.sum(), 1)))
+    stretches = np.zeros((10 * n, len(overall)))
+    if len(slices):
+        chosen = np.minimum(rng.integers(len(slices), size=(10 * n, 1)) + np.arange(length), len(slices) - 1)
+        rows = counts[slices[chosen].ravel()].toarray()
+        stretches = rows.reshape(10 * n, length, -1).sum(axis=1)
+    topics = stretches + SEED_WORDS / 2 * overall * rng.uniform(0.9, 1.1, stretches.shape)
+    topics /= topics.sum(axis=1, keepdims=True)
+    seeds = [0]
+    for _ in range(n - 1):
+        distance = (1 - np.sqrt(topics) @ np.sqrt(topics[seeds]).T).min(axis=1) ** 4 + 1e-300
+        seeds.append(rng.choice(len(topics), p=distance / distance.sum()))
+    weights = np.zeros((family.n_features, n))
+    weights[1 : n + 1] = 2 * np.eye(n)
+    return Parameters(np.log(topics[seeds]), weights)

@@ -1,0 +1,226 @@
+"""Exact inference and EM for a block of hidden processes. Topics outside it are taken as known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from stretto.models.influence.assemble import Edge, Floats, Integers, slice_order
+
+from .family import Family, Priors
+from .kernels import Circuit, forward_backward, group_slices, scale_evidence
+from .softmax import maximise, predict
+
+Node = tuple[int, int]  # A member's place in the block, and how many slices back.
+Shape = tuple[tuple[int, tuple[Node, ...]], ...]  # Each member's topics and hidden inputs.
+
+
+class Parameters(NamedTuple):
+    """One process's share of a model."""
+
+    log_words: Floats  # topic × word
+    weights: Floats  # feature × topic
+
+
+class Expectations(NamedTuple):
+    by_slice: Floats  # log p(a slice's words | earlier words), less `scale` in all
+    scale: float
+    counts: Floats
+    smoothed: Floats  # member × slice × topic
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.by_slice.sum() + self.scale)
+
+
+class Estimate(NamedTuple):
+    parameters: dict[int, Parameters]
+    log_likelihood: float
+    objective: list[float]  # log-likelihood plus log prior, at each step of EM
+    smoothed: dict[int, Floats]  # slice × topic
+
+
+def frontiers(shape: Shape) -> list[list[Node]]:
+    """The topics to remember before each member is added to a slice, and after the last."""
+    depth = [
+        max(lag for _, inputs in shape for source, lag in inputs if source == m)
+        for m in range(len(shape))
+    ]
+    stages = [[(m, lag) for m in range(len(shape)) for lag in range(1, depth[m] + 1)]]
+    for m in range(len(shape)):
+        needed = {node for _, inputs in shape[m + 1 :] for node in inputs}
+        kept = [node for node in stages[-1] if node in needed or node[1] < depth[node[0]]]
+        stages.append(sorted([*kept, (m, 0)]))
+    return stages
+
+
+@lru_cache(maxsize=256)
+def build_circuit(shape: Shape) -> Circuit:
+    """Sum out one process at a time: O(K·S^(K+1)) a slice where the joint matrix has S^(2K)."""
+    stages = frontiers(shape)
+    sizes = [prod(shape[m][0] for m, _ in stage) for stage in stages]
+    first_node, first_cell, operations = np.cumsum([0, *sizes]), [0], []
+    for m, (n, inputs) in enumerate(shape):
+        nodes = [(m, 0), *stages[m]]
+        grid = np.indices([shape[source][0] for source, _ in nodes]).reshape(len(nodes), -1)
+        value = dict(zip(nodes, grid, strict=True))
+        tail, head, cell = (
+            np.ravel_multi_index([value[v] for v in part], [shape[v[0]][0] for v in part])
+            for part in (stages[m], stages[m + 1], [*inputs, (m, 0)])
+        )
+        # Neighbouring operations that add to one number would wait for each other.
+        order = np.lexsort((head, (tail + grid[0]) % n))
+        steps = [tail + first_node[m], head + first_node[m + 1], cell + first_cell[-1]]
+        operations.append(np.array(steps)[:, order])
+        first_cell.append(first_cell[-1] + n * prod(shape[source][0] for source, _ in inputs))
+    tail, head, cell = np.ascontiguousarray(np.hstack(operations), dtype=np.uint32)
+    n_topics = np.array([n for n, _ in shape])
+    return Circuit(tail, head, cell, sum(sizes), sizes[0], np.array(first_cell), n_topics)
+
+
+def arrange(families: Sequence[Family]) -> tuple[list[Family], Shape]:
+    """The families in an order in which a slice can be built, and the shape of their chain."""
+    by_process = {family.process: family for family in families}
+    inside = [edge for f in families for edge in f.parents if edge.source in by_process]
+    place = {k: m for m, k in enumerate(slice_order(by_process, inside))}
+    ordered = [by_process[k] for k in place]
+    return ordered, tuple(
+        (f.radix[0], tuple((place[e.source], e.lag) for e in f.inputs if e.source in place))
+        for f in ordered
+    )
+
+
+def operations_per_slice(families: Sequence[Family]) -> int:
+    _, shape = arrange(families)
+    before = frontiers(shape)[:-1]
+    return sum(
+        n * prod(shape[m][0] for m, _ in stage) for (n, _), stage in zip(shape, before, strict=True)
+    )
+
+
+class Block:
+    """The joint chain of some families, given `topics` (process × slice) for outside parents."""
+
+    def __init__(self, families: Sequence[Family], topics: Integers) -> None:
+        self.families, shape = arrange(families)
+        self.members = [family.process for family in self.families]
+        self.circuit = build_circuit(shape)
+        self.corpus = corpus = families[0].corpus
+        self.designs, offsets, self.first_entry = [], [], [0]
+        for family in self.families:
+            source, _, lag = np.array(family.inputs, dtype=np.int64).T.copy()
+            hidden = np.isin(source, self.members)
+            # A hidden input splits the slices only by whether it lies before the recording.
+            known = topics[source] * ~hidden[:, None]
+            inputs = np.arange(len(source))
+            group, slices = group_slices(corpus.context, corpus.age, known, inputs, lag)
+            grid = np.indices(np.where(hidden, family.radix, 1)).reshape(len(source), -1).T
+            values = known[inputs, np.maximum(slices[:, None] - lag, 0)][:, None] + grid
+            design = family.design(slices.repeat(len(grid)), values.reshape(-1, len(source)))
+            self.designs.append(design)
+            size = len(grid) * family.radix[0]
+            offsets.append(self.first_entry[-1] + group * size)
+            self.first_entry.append(self.first_entry[-1] + len(slices) * size)
+        self.offset = np.array(offsets)
+        self.words = [corpus.counts[k] for k in self.members]
+        self.words_by_term = [counts.T for counts in self.words]
+
+    def expect(self, parameters: Sequence[Parameters]) -> Expectations:
+        """The E step. Parameters are in the order of `members`."""
+        evidence = np.zeros((*self.offset.shape, self.circuit.n_topics.max()))
+        scale, tables = 0.0, []
+        for m, (log_words, weights) in enumerate(parameters):
+            scale += scale_evidence(self.words[m] @ log_words.T, evidence[m])
+            tables.append(predict(self.designs[m], weights).ravel())
+        predictive, counts, smoothed = forward_backward(
+            self.circuit, np.concatenate(tables), self.offset, evidence, self.corpus.age
+        )
+        return Expectations(np.log(predictive), scale, counts, smoothed)
+
+    def fit(
+        self, start: dict[int, Parameters], priors: Priors, tolerance: float, steps: int = 200
+    ) -> Estimate:
+        """EM to the posterior mode in log-odds, with Anderson acceleration where that gains."""
+        normals = [family.prior(priors) for family in self.families]
+        pseudocounts = [
+            priors.concentration[: f.radix[0], self.corpus.vocabulary(f.process)]
+            for f in self.families
+        ]
+
+        def evaluate(parameters: list[Parameters]) -> tuple[Expectations, float]:
+            expected = self.expect(parameters)
+            return expected, expected.log_likelihood + sum(
+                normal.logp(own.weights) + float(np.vdot(pseudocount, own.log_words))
+                for normal, pseudocount, own in zip(normals, pseudocounts, parameters, strict=True)
+            )
+
+        def improve(m: int, weights: Floats, expected: Expectations) -> Parameters:
+            n = weights.shape[1]
+            words = (self.words_by_term[m] @ expected.smoothed[m, :, :n]).T + pseudocounts[m]
+            counts = expected.counts[self.first_entry[m] : self.first_entry[m + 1]].reshape(-1, n)
+            weights, _ = maximise(self.designs[m], counts, normals[m], weights, steps=1)
+            return Parameters(np.log(words / words.sum(axis=1, keepdims=True)), weights)
+
+        current = [start[k] for k in self.members]
+        expected, value = evaluate(current)
+        objective, history = [value], Anderson()
+        for _ in range(steps):
+            plain = [improve(m, own.weights, expected) for m, own in enumerate(current)]
+            current = history.extrapolate(current, plain)
+            expected, value = evaluate(current)
+            if current is not plain and not value >= objective[-1]:
+                current, history = plain, Anderson()
+                expected, value = evaluate(current)
+            objective.append(value)
+            if len(objective) > 2 and value - objective[-3] < tolerance:
+                break
+        smoothed = [expected.smoothed[m, :, : f.radix[0]] for m, f in enumerate(self.families)]
+        return Estimate(
+            dict(zip(self.members, current, strict=True)),
+            expected.log_likelihood,
+            objective,
+            dict(zip(self.members, smoothed, strict=True)),
+        )
+
+
+class Anderson:
+    """Guess EM's fixed point from its last few steps."""
+
+    MEMORY = 5
+
+    def __init__(self) -> None:
+        self.points: list[Floats] = []
+        self.moves: list[Floats] = []
+
+    def extrapolate(self, before: list[Parameters], after: list[Parameters]) -> list[Parameters]:
+        old, new = (
+            np.concatenate([part.ravel() for own in point for part in own])
+            for point in (before, after)
+        )
+        # Rare words and the initial log-odds move far in log space and matter little.
+        weight = np.concatenate(
+            [
+                part.ravel()
+                for log_words, weights in after
+                for part in (np.exp(log_words / 2), np.full(weights.shape, 0.3))
+            ]
+        )
+        self.points = [*self.points[-self.MEMORY :], new]
+        self.moves = [*self.moves[-self.MEMORY :], new - old]
+        if len(self.points) < 2:
+            return after
+        changes = np.diff(self.moves, axis=0) * weight
+        mixture = np.linalg.lstsq(changes.T, self.moves[-1] * weight, rcond=1e-6)[0]
+        guess = new - np.clip(mixture @ np.diff(self.points, axis=0), -2, 2)
+        result, at = [], 0
+        for log_words, weights in after:
+            middle = at + log_words.size
+            words = np.exp(guess[at:middle].reshape(log_words.shape))
+            at = middle + weights.size
+            words = np.log(words / words.sum(axis=1, keepdims=True))
+            result.append(Parameters(words, guess[middle:at].reshape(weights.shape)))
+        return result

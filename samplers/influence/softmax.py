@@ -1,0 +1,134 @@
+"""Softmax regression with Normal priors: every process's transition is one."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy.linalg.lapack import dposv
+from scipy.sparse import csr_array
+
+Floats = NDArray[np.float64]
+
+
+class Normal(NamedTuple):
+    """Independent priors on a matrix of weights."""
+
+    mean: Floats
+    precision: Floats
+
+    def logp(self, weights: Floats) -> float:
+        """Up to its constant."""
+        return -0.5 * float(np.vdot(self.precision, (weights - self.mean) ** 2))
+
+
+class Design(NamedTuple):
+    """A sparse matrix, case × feature, with the same number of entries in every row."""
+
+    feature: NDArray[np.int64]
+    value: Floats
+
+    def matrix(self, n_features: int) -> csr_array:
+        starts = np.arange(0, self.value.size + 1, self.value.shape[1])
+        entries = (self.value.ravel(), self.feature.ravel(), starts)
+        return csr_array(entries, shape=(len(self.value), n_features))
+
+
+@njit(cache=True, error_model="numpy", fastmath=True)
+def predict(design: Design, weights: Floats) -> Floats:
+    """Probabilities, case × topic."""
+    feature, value = design
+    n = weights.shape[1]
+    p = np.zeros((len(value), n))
+    for r in range(len(value)):
+        for j in range(value.shape[1]):
+            for s in range(n):
+                p[r, s] += value[r, j] * weights[np.uint64(feature[r, j]), s]
+        best, total = p[r, 0], 0.0
+        for s in range(n):
+            best = max(best, p[r, s])
+        for s in range(n):
+            p[r, s] = np.exp(max(p[r, s] - best, -200.0))
+            total += p[r, s]
+        for s in range(n):
+            p[r, s] /= total
+    return p
+
+
+@njit(cache=True, error_model="numpy", fastmath=True)
+def likelihood(design: Design, counts: Floats, p: Floats, n_features: int) -> tuple[float, Floats]:
+    """The log-likelihood of counts, case × topic, and its gradient in the weights."""
+    feature, value = design
+    n = p.shape[1]
+    logp, gradient, residual = 0.0, np.zeros((n_features, n)), np.empty(n)
+    for r in range(len(value)):
+        total = 0.0
+        for s in range(n):
+            if counts[r, s] > 0:
+                total += counts[r, s]
+                logp += counts[r, s] * np.log(p[r, s])
+        for s in range(n):
+            residual[s] = counts[r, s] - total * p[r, s]
+        for j in range(value.shape[1]):
+            for s in range(n):
+                gradient[np.uint64(feature[r, j]), s] += value[r, j] * residual[s]
+    return logp, gradient
+
+
+@njit(cache=True, error_model="numpy", fastmath=True)
+def _information_blocks(design: Design, counts: Floats, p: Floats, n_features: int) -> Floats:
+    feature, value = design
+    n = p.shape[1]
+    blocks, covariance = np.zeros((n_features * n_features, n * n)), np.empty(n * n)
+    for r in range(len(value)):
+        total = 0.0
+        for s in range(n):
+            total += counts[r, s]
+        for s in range(n):
+            for u in range(n):
+                covariance[s * n + u] = total * p[r, s] * ((s == u) - p[r, u])
+        for i in range(value.shape[1]):
+            for j in range(i + 1):
+                weight = value[r, i] * value[r, j] * (0.5 if i == j else 1.0)
+                block = np.uint64(feature[r, i] * n_features + feature[r, j])
+                for c in range(n * n):
+                    blocks[block, c] += weight * covariance[c]
+    return blocks
+
+
+def information(design: Design, counts: Floats, p: Floats, n_features: int) -> Floats:
+    """Minus the Hessian of the log-likelihood in the flattened weights."""
+    n = p.shape[1]
+    blocks = _information_blocks(design, counts, p, n_features)
+    half = blocks.reshape(n_features, n_features, n, n).transpose(0, 2, 1, 3)
+    half = half.reshape(n_features * n, n_features * n)
+    return half + half.T
+
+
+def maximise(
+    design: Design, counts: Floats, prior: Normal, weights: Floats, steps: int = 50
+) -> tuple[Floats, float]:
+    """Newton steps toward the posterior mode, none downhill: (weights, log-likelihood)."""
+    n_features = len(weights)
+    p = predict(design, weights)
+    logp, gradient = likelihood(design, counts, p, n_features)
+    for _ in range(steps):
+        uphill = (gradient - prior.precision * (weights - prior.mean)).ravel()
+        curvature = information(design, counts, p, n_features)
+        curvature.flat[:: len(uphill) + 1] += prior.precision.ravel()
+        step = dposv(curvature.T, uphill, overwrite_a=True)[1]
+        promised, before = step @ uphill / 2, logp + prior.logp(weights)
+        if not promised > 1e-9:
+            break
+        for halving in range(30):
+            moved = weights + step.reshape(weights.shape) / 2**halving
+            p = predict(design, moved)
+            moved_logp, gradient = likelihood(design, counts, p, n_features)
+            if moved_logp + prior.logp(moved) >= before:
+                weights, logp = moved, moved_logp
+                break
+        else:
+            break
+        if promised < 0.05:
+            break
+    return weights, logp

@@ -1,0 +1,1 @@
+"""Fitting, summarising, checking and drawing influence between processes."""
