@@ -43,5 +43,4 @@ class MotifData:
             "lag": range(self.length),
             "slot": range(self.slots),
             "field": ["word", "time"],
-            "event": range(self.word.size),
         }

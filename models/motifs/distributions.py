@@ -104,7 +104,9 @@ class OccurrenceSeating(Distribution):
     def logp(o: Tensor, alpha: Tensor, share: Tensor, document: Tensor) -> Tensor:
         seated = pt.neq(o, UNUSED)
         first = pt.clip(o, 0, o.size - 1)
-        consistent = pt.eq(o[first], o) & (o <= pt.arange(o.size)) & pt.eq(document[first], document)
+        consistent = (
+            pt.eq(o[first], o) & (o <= pt.arange(o.size)) & pt.eq(document[first], document)
+        )
         customers = _tally(document, seated, document.max() + 1)
         density = (
             _log_partition(_tally(first, seated, o.size), customers, alpha)

@@ -41,7 +41,7 @@ def draw_motifs(rng: Generator, gamma: float, o: NDArray, slots: int) -> NDArray
     if leaders.size > slots:
         raise ValueError(f"The prior drew {leaders.size} motifs for {slots} slots; add slots.")
     k = np.full(o.size, UNUSED)
-    k[used] = rng.permutation(slots)[motif]
+    k[used] = rng.permutation(int(slots))[motif]
     return k
 
 

@@ -19,6 +19,8 @@ from stretto.models.motifs import (
 
 def motif_model(data: MotifData) -> pm.Model:
     with pm.Model(coords=data.coords) as model:
+        model.add_coord("event", length=data.word.size)
+
         # Concentrations: alpha of occurrences in a document, gamma of motifs over all of them.
         alpha = pm.LogNormal("alpha", np.log(data.starts.mean() / data.length), 2.0)
         gamma = 1.0

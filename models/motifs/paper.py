@@ -21,6 +21,8 @@ def motif_model(data: MotifData) -> pm.Model:
     eta = 0.1 * np.ones(data.shape) * early_lags(data.length)
 
     with pm.Model(coords=data.coords) as model:
+        model.add_coord("event", length=data.word.size)
+
         log_phi = LogDirichlet("log_phi", eta, dims=("slot", "word", "lag"))  # Eqs. 1, 2
         o = OccurrenceSeating("o", alpha, 0.0, data, dims="event")  # Eqs. 3, 5
         k = MotifSeating("k", gamma, o, data, dims="event")  # Eqs. 2, 4

@@ -1,0 +1,74 @@
+"""One Markov chain: sweeps of the moves, then the hyperparameters, with repairs in warm-up."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..guard import UnsupportedEdit
+from ..hyperparameters import Hyperparameters, Point
+from . import repairs
+from .density import Density
+from .moves import Move
+from .state import State, as_prior
+
+REPAIRED_SHARE = 0.75  # of warm-up; the rest lets the chain settle
+MERGE_EVERY = 10  # sweeps
+DISSOLVE_EVERY = 30
+
+
+class OutOfSlots(RuntimeError):
+    """The posterior wants more motifs than the model has room for."""
+
+
+class Chain:
+    """`point` holds the hyperparameters, and `words` the background's word probabilities."""
+
+    def __init__(
+        self,
+        state: State,
+        hyperparameters: Hyperparameters,
+        point: Point,
+        words: NDArray | None,
+        moves: Sequence[Move],
+        rng: np.random.Generator,
+    ) -> None:
+        self.state, self.hyperparameters, self.moves, self.rng = state, hyperparameters, moves, rng
+        self.point, self.words = point, words
+        self.inputs = hyperparameters.inputs(point)
+        if (
+            "background_words" in self.inputs
+            and abs(self.inputs["background_words"].sum() - 1) > 1e-6
+        ):
+            raise UnsupportedEdit("'background_words' must be probabilities that sum to 1.")
+        self._repaired_sweeps = 0
+        state.seed(rng)
+        self._set_prior()
+
+    def advance(self, sweeps: int, repair: bool = False) -> None:
+        for _ in range(sweeps):
+            if repair:
+                self._repair()
+            for move in self.moves:
+                move(self.state)
+        self.density = Density(self.state)
+        self.point = self.hyperparameters.update(self.point, self.density.terms, self.rng)
+        self.inputs = self.hyperparameters.inputs(self.point)
+        if "background_prior" in self.inputs:
+            words = self.rng.dirichlet(self.inputs["background_prior"] + self.density.background)
+            self.words = np.maximum(words, np.finfo(float).tiny)
+        self._set_prior()
+
+    def _set_prior(self) -> None:
+        alpha, gamma, eta, share = (self.inputs[n] for n in ("alpha", "gamma", "eta", "share"))
+        words = self.inputs.get("background_words", self.words)
+        self.state.prior = as_prior(float(alpha), float(gamma), eta, float(share), words)
+
+    def _repair(self) -> None:
+        self._repaired_sweeps += 1
+        if self._repaired_sweeps % MERGE_EVERY or not self.state.n_occurrences:
+            return
+        repairs.recentre(self.state)
+        repairs.merge_at_offsets(self.state, lambda: Density(self.state).total(self.inputs))
+        if self._repaired_sweeps % DISSOLVE_EVERY == 0:
+            repairs.dissolve_crumbs(self.state)

@@ -1,0 +1,110 @@
+"""Read a PyMC model as a motif model, or refuse it by name."""
+
+import numpy as np
+import pymc as pm
+from numpy.typing import NDArray
+from pytensor.graph.basic import Constant
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.random.basic import DirichletRV
+
+from stretto.models.motifs import MotifData, distributions
+
+from ..guard import UnsupportedEdit, parents_among, refuse_outside_readers, the_only
+
+
+class Declaration:
+    """A model's variables by their role, whatever they are named, and the data that they hold."""
+
+    def __init__(self, model: pm.Model) -> None:
+        self.events = the_only(model, distributions.TimedWordsRV, "TimedWords")
+        self.o = the_only(model, distributions.OccurrenceSeatingRV, "OccurrenceSeating")
+        self.k = the_only(model, distributions.MotifSeatingRV, "MotifSeating")
+        self.ost = the_only(model, distributions.StartsRV, "Starts")
+        o, k, ost, self.log_phi, words, span = _parameters(self.events)
+        if not isinstance(getattr(self.log_phi.owner, "op", None), distributions.LogDirichletRV):
+            sources = parents_among([self.log_phi], model.basic_RVs)
+            name = self.log_phi.name or (sources[0].name if sources else "log_phi")
+            raise UnsupportedEdit(
+                f"'{name}' must reach '{self.events.name}' as a plain LogDirichlet: the sampler "
+                "integrates φ out, which needs that conjugate prior. Edit eta instead."
+            )
+        alpha, share, document = _parameters(self.o)
+        gamma, o_of_k, slots = _parameters(self.k)
+        o_of_ost, span_of_ost, length, _ = _parameters(self.ost)
+        for child, given, wanted in [
+            (self.events, o, self.o),
+            (self.events, k, self.k),
+            (self.events, ost, self.ost),
+            (self.k, o_of_k, self.o),
+            (self.ost, o_of_ost, self.o),
+        ]:
+            if given is not wanted:
+                raise UnsupportedEdit(
+                    f"'{child.name}' must be given '{wanted.name}' itself, not an expression in "
+                    "its place: the kernels follow Eqs. 1-8."
+                )
+
+        # What the kernels are told of the hyperparameters, named as in `Density`.
+        self.inputs = {"alpha": alpha, "gamma": gamma, "share": share}
+        self.inputs["eta"] = _without_batch(_parameters(self.log_phi)[0])
+        self.latent = [self.o, self.k, self.ost, self.log_phi]
+        self.words = None
+        if words in model.free_RVs and isinstance(words.owner.op, DirichletRV):
+            self.words = words
+            self.latent.append(words)
+            self.inputs["background_prior"] = _parameters(words)[0]
+        else:
+            self.inputs["background_words"] = words
+
+        for rv in self.latent:
+            if rv not in model.free_RVs:
+                raise UnsupportedEdit(f"'{rv.name}' must be a free variable: the kernels draw it.")
+        if self.events not in model.observed_RVs:
+            raise UnsupportedEdit(f"'{self.events.name}' must be observed.")
+        refuse_outside_readers(model, [*self.latent, self.events])
+
+        document, span = _fixed(document, self.o), _fixed(span, self.events)
+        if not np.array_equal(span, _fixed(span_of_ost, self.ost)):
+            raise UnsupportedEdit(
+                f"'{self.ost.name}' and '{self.events.name}' have different data."
+            )
+        spans = np.ones(document.max() + 1, np.int64)
+        spans[document] = span
+        word, time = _fixed(model.rvs_to_values[self.events], self.events).T
+        n_slots, n_words, n_lags = self.log_phi.shape.eval(mode="FAST_COMPILE")
+        if (n_slots, n_lags) != (_fixed(slots, self.k), _fixed(length, self.ost)):
+            raise UnsupportedEdit(
+                f"'{self.log_phi.name}' must be slot by word by lag, as the data give them."
+            )
+        self.data = MotifData(
+            document, time, word, spans, range(n_words), int(n_lags), int(n_slots)
+        )
+        _check_rows(self.data, self.events)
+
+
+def _parameters(rv: TensorVariable) -> list[TensorVariable]:
+    return rv.owner.op.dist_params(rv.owner)
+
+
+def _without_batch(eta: TensorVariable) -> TensorVariable:
+    """PyTensor pads a parameter with the slot axis."""
+    padded = eta.owner and isinstance(eta.owner.op, DimShuffle) and eta.owner.inputs[0].ndim == 2
+    return eta.owner.inputs[0] if padded else eta[0]
+
+
+def _fixed(tensor: TensorVariable, rv: TensorVariable) -> NDArray:
+    if not isinstance(tensor, Constant):
+        raise UnsupportedEdit(f"The data of '{rv.name}' must be plain arrays, not expressions.")
+    return tensor.data
+
+
+def _check_rows(data: MotifData, events: TensorVariable) -> None:
+    inside = (data.time >= 0) & (data.time < data.spans[data.document])
+    known = (data.word >= 0) & (data.word < len(data.words))
+    document, time, word = (np.sign(np.diff(a)) for a in (data.document, data.time, data.word))
+    if not (inside.all() and known.all() and (4 * document + 2 * time + word >= 0).all()):
+        raise UnsupportedEdit(
+            f"The rows of '{events.name}' must be sorted by document, time and word, with times "
+            "inside their document and words inside the vocabulary."
+        )

@@ -1,0 +1,78 @@
+"""The log joint of seating and events with φ integrated out, as one term for each parameter."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln, xlog1py, xlogy
+
+from .state import State
+
+
+def log_rising(base: NDArray | float, n: NDArray) -> NDArray:
+    return gammaln(base + n) - gammaln(base)
+
+
+class Density:
+    """Holds a state's sufficient statistics, so that each term is cheap to evaluate again."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        motifs = state.motifs
+        counts = state.tables.counts[:, motifs]
+        self.cells, columns = np.nonzero(counts)
+        self.cell_counts = counts[self.cells, columns]
+        self.motif_events = state.tables.total[motifs]
+        self.motif_occurrences = state.tables.occupancy[motifs]
+        self.n_occurrences = state.n_occurrences
+        self.seated = state.seating.seated.copy()
+        self.background = state.background_counts
+
+    @property
+    def terms(self) -> dict[str, Callable[[NDArray], float]]:
+        names = "alpha", "gamma", "eta", "share", "background_words", "background_prior"
+        return {name: getattr(self, name) for name in names}
+
+    def alpha(self, alpha: NDArray) -> float:
+        return self.n_occurrences * np.log(alpha) - log_rising(alpha, self.seated).sum()
+
+    def gamma(self, gamma: NDArray) -> float:
+        n = np.asarray(self.n_occurrences)
+        return self.motif_events.size * np.log(gamma) - log_rising(gamma, n)
+
+    def eta(self, eta: NDArray) -> float:
+        if not eta.min() > 0:
+            return -np.inf
+        cells = log_rising(eta.ravel()[self.cells], self.cell_counts).sum()
+        return cells - log_rising(eta.sum(), self.motif_events).sum()
+
+    def share(self, share: NDArray) -> float:
+        if not 0 <= share < 1:
+            return -np.inf
+        return xlogy(self.background.sum(), share) + xlog1py(self.seated.sum(), -share)
+
+    def background_words(self, words: NDArray) -> float:
+        return xlogy(self.background, words).sum()
+
+    def background_prior(self, concentration: NDArray) -> float:
+        """The previous term, with Dirichlet words integrated out."""
+        if not concentration.min() > 0:
+            return -np.inf
+        whole = log_rising(concentration.sum(), self.background.sum())
+        return log_rising(concentration, self.background).sum() - whole
+
+    def parameter_free(self) -> float:
+        """Table sizes, starts and background times. Motifs count as unlabelled."""
+        state, stream = self.state, self.state.stream
+        first = state.seating.first[: self.n_occurrences]
+        occurrences = np.diff(np.searchsorted(first, stream.bounds))
+        return (
+            gammaln(state.sizes).sum()
+            + gammaln(self.motif_occurrences).sum()
+            - (occurrences * np.log(stream.spans + stream.length - 1)).sum()
+            - ((np.diff(stream.bounds) - self.seated) * np.log(stream.spans)).sum()
+        )
+
+    def total(self, parameters: dict[str, NDArray]) -> float:
+        terms = self.terms
+        return float(self.parameter_free() + sum(terms[n](v) for n, v in parameters.items()))

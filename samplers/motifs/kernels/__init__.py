@@ -1,0 +1,1 @@
+"""Numba kernels for the collapsed motif model. They know only plain arrays."""

@@ -1,0 +1,68 @@
+"""The moves of a sweep. All but those marked `printed` leave the posterior exactly invariant."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .kernels.events import regroup, reseat_events
+from .kernels.motifs import shift_motifs, split_or_merge
+from .kernels.occurrences import reseat_occurrences
+from .state import State
+
+Move = Callable[[State], object]
+
+
+@dataclass(frozen=True)
+class ReseatEvents:
+    """Eqs. 9-17, with the background as one more choice."""
+
+    def __call__(self, state: State) -> None:
+        reseat_events(*state.arrays)
+        regroup(state.stream, state.seating, state.scratch)
+
+
+@dataclass(frozen=True)
+class MotifThenStart:
+    """Eqs. 18-19 and then Eq. 20, for every occurrence."""
+
+    printed: bool = False
+
+    def __call__(self, state: State) -> None:
+        reseat_occurrences(*state.arrays, False, self.printed, np.inf)
+
+
+@dataclass(frozen=True)
+class MotifAndStart:
+    """Eqs. 18-20 in one draw, so that an occurrence can join a motif at another offset."""
+
+    budget: float = 2.0  # an occurrence of n events is visited with probability budget / n
+
+    def __call__(self, state: State) -> None:
+        reseat_occurrences(*state.arrays, True, not state.tables.learn, self.budget)
+
+
+@dataclass(frozen=True)
+class ShiftMotifs:
+    """Eqs. 21-22."""
+
+    printed: bool = False
+
+    def __call__(self, state: State) -> None:
+        shift_motifs(*state.arrays, self.printed)
+
+
+@dataclass(frozen=True)
+class SplitMerge:
+    """Split one motif in two, or merge two at the same offset."""
+
+    def __call__(self, state: State) -> bool:
+        return split_or_merge(*state.arrays)
+
+
+DEFAULT_MOVES: tuple[Move, ...] = (ReseatEvents(), MotifAndStart(), ShiftMotifs(), SplitMerge())
+PRINTED_MOVES: tuple[Move, ...] = (
+    ReseatEvents(),
+    MotifThenStart(printed=True),
+    ShiftMotifs(printed=True),
+)

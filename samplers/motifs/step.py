@@ -1,0 +1,168 @@
+"""The PyMC step method for the motif model."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pymc as pm
+from numpy.typing import NDArray
+from pymc.step_methods.compound import BlockedStep, Competence
+from pytensor.tensor import TensorVariable
+
+from stretto.models.motifs.distributions import MotifVariable
+from stretto.models.motifs.generators import UNUSED, draw_log_dirichlet
+
+from ..hyperparameters import Hyperparameters, Point
+from .chain import REPAIRED_SHARE, Chain, OutOfSlots
+from .declaration import Declaration
+from .moves import DEFAULT_MOVES, Move
+from .state import Assignment, State, as_stream, document_origins
+
+
+class MotifStep(BlockedStep):
+    """Collapsed Gibbs sampling of every free variable of a motif model (Eqs. 9-22).
+
+    A draw integrates φ out, runs `sweeps` sweeps of `moves`, updates the hyperparameters on the
+    collapsed density, and redraws φ. With `draw_phi=False` the point's φ is left as it came, which
+    saves time when φ is not traced. `repair=False` turns off the repairs of warm-up.
+    """
+
+    name = "motif"
+    default_tune_steps = 100
+    stats_dtypes_shapes: ClassVar = {
+        "log_joint": (float, []),
+        "n_motifs": (int, []),
+        "n_occurrences": (int, []),
+    }
+
+    def __init__(
+        self,
+        vars: Sequence[TensorVariable] | None = None,
+        *,
+        model: pm.Model | None = None,
+        moves: Sequence[Move] = DEFAULT_MOVES,
+        sweeps: int = 3,
+        repair: bool = True,
+        draw_phi: bool = True,
+        initial_point: Point | None = None,
+        compile_kwargs: dict[str, Any] | None = None,
+        blocked: bool = True,
+        rng: Any = None,
+    ) -> None:
+        model = pm.modelcontext(model)
+        declared = Declaration(model)
+        self.vars = model.value_vars
+        self.moves, self.sweeps, self.repair, self.draw_phi = moves, sweeps, repair, draw_phi
+        self.hyperparameters = Hyperparameters(
+            model, [*declared.latent, declared.events], declared.inputs
+        )
+        self.latent = declared.latent
+        self.data, self.stream = declared.data, as_stream(declared.data)
+        self.origins = document_origins(self.data.spans, self.data.length)
+        self.o, self.k, self.ost, self.log_phi = (
+            model.rvs_to_values[rv].name for rv in declared.latent[:4]
+        )
+        self.words = _Simplex(model, declared.words) if declared.words is not None else None
+        self.setup_chain(np.random.default_rng(rng), 0, 0)
+
+    @staticmethod
+    def competence(var: TensorVariable, has_grad: bool) -> Competence | int:
+        # Above IDEAL, to win the hyperparameters from NUTS: given φ they would barely move.
+        model = pm.Model.get_context(error_if_none=False)
+        variables = model.basic_RVs if model and var in model.free_RVs else [var]
+        ours = any(isinstance(rv.owner.op, MotifVariable) for rv in variables)
+        return Competence.IDEAL + 1 if ours else Competence.INCOMPATIBLE
+
+    def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
+        self.rng, self.tune = rng, tune > 0
+        self._repairs_left = int(REPAIRED_SHARE * tune) if self.repair else 0
+        self._chain: Chain | None = None
+        self._last: Point = {}
+
+    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+        chain = self._chain
+        if chain is None or not self._continues_from(point):
+            chain = self._chain = self._load(point)
+        state = chain.state
+        state.tables.overflow[:] = 0
+        chain.advance(self.sweeps, repair=self.tune and self._repairs_left > 0)
+        self._repairs_left -= 1
+        if state.tables.overflow[0] and not self.tune:
+            raise OutOfSlots(
+                f"The posterior needs more than {state.slots} motifs at once: raise `slots`."
+            )
+        self._last = {**self._seating(state), **chain.point}
+        if self.words:
+            self._last[self.words.name] = self.words.forward(chain.words)
+        drawn = {self.log_phi: self._phi(chain)} if self.draw_phi else {}
+        log_joint = chain.density.total(chain.inputs) + self.hyperparameters.log_prior(chain.point)
+        stats = {
+            "log_joint": log_joint,
+            "n_motifs": state.motifs.size,
+            "n_occurrences": state.n_occurrences,
+        }
+        return {**point, **self._last, **drawn}, [stats]
+
+    def new_chain(self, state: State, point: Point, rng: np.random.Generator) -> Chain:
+        """A chain on any events with this vocabulary, under this model's priors."""
+        hyperparameters = {v.name: point[v.name] for v in self.hyperparameters.value_vars}
+        words = self.words.backward(point[self.words.name]) if self.words else None
+        return Chain(state, self.hyperparameters, hyperparameters, words, self.moves, rng)
+
+    def _continues_from(self, point: Point) -> bool:
+        return all(
+            point[name] is value or np.array_equal(point[name], value)
+            for name, value in self._last.items()
+        )
+
+    def _load(self, point: Point) -> Chain:
+        seat, slot, start, first = compact(point[self.o], point[self.k], point[self.ost])
+        start = start + self.origins[self.data.document[first]]
+        # The kernels fill their lowest columns. Each column stands for a slot, the free ones for
+        # slots in random order, as the model has it.
+        used, motif = np.unique(slot, return_inverse=True)
+        free = np.setdiff1d(np.arange(self.data.slots), used)
+        self._slot_of = np.concatenate([used, self.rng.permutation(free)])
+        state = State(self.stream, len(self.data.words), self.data.slots)
+        state.assign(Assignment(seat, motif, start))
+        return self.new_chain(state, point, self.rng)
+
+    def _seating(self, state: State) -> Point:
+        seating, n = state.seating, state.n_occurrences
+        first = seating.first[:n].astype(np.int64)
+        k, ost = np.full(seating.seat.size, UNUSED), np.zeros(seating.seat.size, np.int64)
+        k[first] = self._slot_of[seating.motif[:n]]
+        ost[first] = seating.start[:n] - self.origins[self.data.document[first]]
+        return {self.o: np.append(first, UNUSED).take(seating.seat), self.k: k, self.ost: ost}
+
+    def _phi(self, chain: Chain) -> NDArray:
+        counts = chain.state.motif_counts(np.argsort(self._slot_of))
+        return draw_log_dirichlet(self.rng, counts + chain.inputs["eta"])
+
+
+def compact(o: NDArray, k: NDArray, ost: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """Number the occurrences: each event's number, and each one's slot, start and first event."""
+    first = np.flatnonzero(o == np.arange(o.size))
+    number = np.full(o.size + 1, UNUSED, np.int32)
+    number[first] = np.arange(first.size)
+    return number[o], k[first], ost[first], first
+
+
+class _Simplex:
+    """Between a Dirichlet variable and the transformed value that a point holds for it."""
+
+    def __init__(self, model: pm.Model, rv: TensorVariable) -> None:
+        self.name = model.rvs_to_values[rv].name
+        transform = model.rvs_to_transforms[rv]
+        given = rv.type() if transform is None else rv.type.clone(shape=(None,))()
+        self.forward, self.backward = (
+            pm.compile(
+                [given],
+                getattr(transform, way)(given, *rv.owner.inputs) if transform else given,
+                mode="FAST_COMPILE",
+            )
+            for way in ("forward", "backward")
+        )
+
+
+pm.STEP_METHODS.append(MotifStep)

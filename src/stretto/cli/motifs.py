@@ -1,0 +1,113 @@
+"""`stretto motifs`, `stretto demo` and `stretto apply`."""
+
+import argparse
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from stretto.cli.fit_options import (
+    add_fit_options,
+    add_output_options,
+    at_least,
+    begin_fit,
+    end_fit,
+)
+from stretto.cli.input_options import add_input_options, events_from, reading_options
+from stretto.errors import StrettoError
+from stretto.output import check_output, writing
+
+_FIT_FILES = ("summary.csv", "motifs.csv", "occurrences.csv", "motifs.png", "raster.png")
+_APPLY_FILES = ("occurrences.csv", "surprise.csv", "unseen_words.csv")
+
+
+def register(subparsers: Any) -> None:
+    demo = subparsers.add_parser(
+        "demo",
+        help="find the motifs in a bundled songbird recording",
+        description="Fit 22 s of spikes from a singing zebra finch, with a length of 1 s.",
+        epilog="example: stretto demo --out song",
+    )
+    add_fit_options(demo, default_out="stretto-demo")
+    demo.set_defaults(run=_demo)
+
+    motifs = subparsers.add_parser(
+        "motifs",
+        help="find which patterns recur, and when",
+        description="Find temporal motifs in a table of events with columns time and word.",
+        epilog="example: stretto motifs spikes.csv --word unit --bin 0.2 --length 6 --out fit",
+    )
+    add = motifs.add_argument
+    add("--length", required=True, metavar="L", help="longest duration of interest: 6, 1/2, 60s")
+    add("--paper", action="store_true", help="use the paper's model and sampler, as printed")
+    add("--sweeps", type=at_least(1), metavar="N", help="passes over the events in each draw")
+    add("--slots", type=at_least(1), metavar="N", help="storage for motifs (default: 80)")
+    add_input_options(motifs, with_process=False)
+    add_fit_options(motifs)
+    motifs.set_defaults(run=_motifs)
+
+    apply = subparsers.add_parser(
+        "apply",
+        help="find a fit's motifs in new recordings",
+        description="Hold a fit's motifs fixed; write their occurrences and each bin's surprise.",
+        epilog="example: stretto apply fit later.csv --out later",
+    )
+    apply.add_argument("fit", type=Path, metavar="FIT_DIR", help="the folder of a motif fit")
+    apply.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="default: 0")
+    add_input_options(apply, with_process=False, with_bin=False)
+    add_output_options(apply)
+    apply.set_defaults(run=_apply)
+
+
+def _demo(args: argparse.Namespace) -> None:
+    options = begin_fit(args, "motifs", _FIT_FILES)
+    from stretto.motifs.fitting import fit_motifs
+
+    with resources.as_file(resources.files("stretto") / "examples/songbird/spikes.txt") as spikes:
+        end_fit(args, fit_motifs(spikes, length=1, columns="word,time", **options))
+
+
+def _motifs(args: argparse.Namespace) -> None:
+    options = begin_fit(args, "motifs", _FIT_FILES)
+    events = events_from(args, length=args.length)
+    from stretto.motifs.fitting import fit_motifs
+
+    options |= {name: value for name in ("sweeps", "slots") if (value := getattr(args, name))}
+    end_fit(args, fit_motifs(events, args.length, paper=args.paper, **options))
+
+
+def _apply(args: argparse.Namespace) -> None:
+    check_output(args.out, args.overwrite, "apply", _APPLY_FILES)
+    import pandas as pd
+
+    from stretto.motifs.applying import apply_in_pieces, total_unseen
+    from stretto.storage import open_fit
+    from stretto.tables import write_table
+    from stretto.workers import Workers
+
+    fit = open_fit(args.fit, model=args.model)
+    if fit.kind != "motifs":
+        raise StrettoError(f"{args.fit} holds an influence fit; apply needs a motif fit.")
+    workers = Workers(args.cores, args.scheduler, args.quiet)
+    source = args.events if len(args.events) > 1 else args.events[0]
+    pieces = apply_in_pieces(
+        fit._fixed, fit.events, source, args.seed, workers, **reading_options(args)
+    )
+    likely, unseen = 0, []
+    with writing(args.out, args.overwrite, {"kind": "apply", "seed": args.seed}) as stage:
+        for piece in pieces:
+            write_table(piece.occurrences, stage / "occurrences.csv", append=bool(unseen))
+            write_table(piece.surprise, stage / "surprise.csv", append=bool(unseen))
+            likely += (piece.occurrences["probability"] >= 0.5).sum()
+            unseen.append(piece.unseen_words)
+        words = total_unseen(pd.concat(unseen))
+        write_table(words, stage / "unseen_words.csv")
+    print(f"Found {likely:,} likely occurrences of the fit's {len(fit.summary)} motifs.")
+    if len(words):
+        print(
+            f"Words that the fit has not seen: {len(words):,}, in {words['events'].sum():,} events "
+            f"({', '.join(map(str, words['word'][:5]))}{', ...' * (len(words) > 5)}). "
+            "They count only towards surprise."
+        )
+    if not fit.verdict.trusted:
+        print(f"The fit itself is not trusted: see {args.fit / 'report.html'}.")
+    print(f"Results are in {args.out}.")

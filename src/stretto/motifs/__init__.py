@@ -1,0 +1,1 @@
+"""Fitting temporal motifs, and what is made of a fit."""

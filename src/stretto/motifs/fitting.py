@@ -1,0 +1,171 @@
+"""Fit temporal motifs to events."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stretto.chains import Chains
+from stretto.checkpoint import Checkpoint, open_checkpoint
+from stretto.diagnostics import diagnose
+from stretto.durations import Duration
+from stretto.errors import StrettoError
+from stretto.events import Events
+from stretto.model_file import ModelArgument, ModelSource, load_model
+from stretto.models.motifs.data import DEFAULT_SLOTS
+from stretto.progress import announce_compilation
+from stretto.reading import read_events
+from stretto.samplers.motifs import OutOfSlots
+from stretto.sampling import sample_chains
+from stretto.workers import Workers
+
+from . import results
+from .draws import Draw, snapshot
+from .findings import event_motifs, find
+from .fit import MotifFit
+from .fixed import FixedMotifs
+from .judgement import judge
+from .problem import Problem
+
+DRAWS, TUNE = 300, 100
+# Whole states are kept for this many events' worth a chain, within the bounds that follow.
+KEPT_EVENTS, FEWEST_KEPT, MOST_KEPT = 3_000_000, 10, 50
+
+
+def fit_motifs(
+    events: Any,
+    length: Duration,
+    *,
+    bin: Duration | None = None,
+    seed: int = 0,
+    chains: int = 4,
+    draws: int = DRAWS,
+    tune: int = TUNE,
+    sweeps: int | None = None,
+    slots: int = DEFAULT_SLOTS,
+    model: ModelArgument = None,
+    paper: bool = False,
+    cores: int | None = None,
+    scheduler: Any = None,
+    checkpoint: str | Path | Checkpoint | None = None,
+    quiet: bool = False,
+    **reading: Any,
+) -> MotifFit:
+    """Find the patterns that recur in timed events, and when they occur.
+
+    Args:
+        events: A DataFrame or file with `time` and `word`, or anything else `read_events` takes.
+        length: The longest duration of interest, in the unit of the times, or such as "60s".
+        bin: The width of a time step; see `read_events` for the default.
+        seed: The same seed gives the same result, on any number of cores.
+        chains, draws, tune: As in `pm.sample`.
+        sweeps: Passes over the events in each draw; by default more for fewer events.
+        slots: Storage for motifs. A fit that runs out of it stops and says so.
+        model: An edited model file, or a function like its `motif_model`.
+        paper: Use the paper's model and sampler, as printed.
+        cores, scheduler: Local processes, or a Dask client or scheduler address.
+        checkpoint: A folder in which chains save their progress, and from which they resume.
+        reading: Column names and other options of `read_events`.
+    """
+    events = read_events(events, bin=bin, length=length, **reading)
+    if not quiet:
+        print(f"Read {events.describe()}", flush=True)
+    sweeps = int(np.clip(100_000 // events.total, 3, 8)) if sweeps is None else sweeps
+    for name, value in {"sweeps": sweeps, "slots": slots, "draws": draws}.items():
+        if not isinstance(value, int | np.integer) or value < 1:
+            raise StrettoError(f"{name} must be a whole number of at least 1, not {value}.")
+    lags = events.bins_in(length)
+    kept = np.clip(
+        KEPT_EVENTS // max(events.total, len(events.words) * lags), FEWEST_KEPT, MOST_KEPT
+    )
+    settings = {
+        "length": length if isinstance(length, int | float) else str(length),
+        "bin": events.width,
+        "lags": lags,
+        "seed": seed,
+        "chains": chains,
+        "draws": draws,
+        "tune": tune,
+        "sweeps": int(sweeps),
+        "slots": int(slots),
+        "paper": bool(paper),
+        "keep_every": max(1, int(draws // kept)),
+    }
+    workers = Workers(cores, scheduler, quiet)
+    return run(events, load_model("motifs", model), settings, workers, checkpoint)
+
+
+def run(
+    events: Events,
+    source: ModelSource,
+    settings: dict[str, Any],
+    workers: Workers,
+    checkpoint: str | Path | Checkpoint | None,
+    after: Chains | None = None,
+) -> MotifFit:
+    """Sample until the chains hold `settings["draws"]`, and summarise them."""
+    problem = Problem.of(events, source, settings)
+    try:
+        chains = sample_chains(
+            problem.build,
+            tune=settings["tune"],
+            draws=settings["draws"] - (after.draws if after else 0),
+            chains=settings["chains"],
+            seed=settings["seed"],
+            var_names=problem.traced,
+            snapshot=partial(snapshot, problem.latent_names),
+            snapshot_every=settings["keep_every"],
+            workers=workers,
+            checkpoint=open_checkpoint(checkpoint, events, settings, source),
+            after=after,
+        )
+    except OutOfSlots:
+        slots = settings["slots"]
+        raise StrettoError(
+            f"The data hold more than {slots} motifs: fit again with --slots {4 * slots}."
+        ) from None
+    # φ was never drawn, and a chain goes on without it.
+    points = [{n: v for n, v in p.items() if n != problem.step.log_phi} for p in chains.last_points]
+    with announce_compilation(workers.quiet):
+        return summarise(events, problem, replace(chains, last_points=points), settings, workers)
+
+
+def summarise(
+    events: Events, problem: Problem, chains: Chains, settings: dict[str, Any], workers: Workers
+) -> MotifFit:
+    draws = [[Draw.of(kept, problem.step) for kept in chain] for chain in chains.snapshots]
+    found = find(problem, draws, settings["seed"], workers)
+    reported = [one for one in found if one.reported]
+
+    trace = chains.trace
+    statistics = trace["sample_stats"].to_dataset()
+    label_free = trace["posterior"].to_dataset().assign(statistics.data_vars)
+    # ArviZ cannot draw a constant, so those stay in sample_stats alone.
+    constant = [n for n, values in statistics.items() if n != "log_joint" and not values.std()]
+    trace["posterior"] = label_free.drop_vars(constant)
+    trace["motifs"] = results.aligned_group(events, reported, draws, settings["keep_every"])
+    for name, group in results.data_groups(
+        events, draws[0][0], event_motifs(reported, draws)
+    ).items():
+        trace[name] = group
+
+    diagnostics = diagnose(label_free)
+    fit = MotifFit(
+        events=events,
+        chains=chains,
+        settings=settings,
+        tables=results.result_tables(events, reported, settings["lags"]),
+        diagnostics=diagnostics,
+        verdict=judge(
+            found, diagnostics, events.words, events.total, len(draws), chains.draws, problem.paper
+        ),
+        model_source=problem.source,
+        arrays={
+            "fixed": vars(FixedMotifs.of(found, draws)),
+            "starts": results.likely_starts(events, reported, settings["lags"]),
+        },
+    )
+    fit._problem = problem
+    return fit

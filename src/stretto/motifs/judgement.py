@@ -1,0 +1,106 @@
+"""The verdict on a motif fit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from stretto.diagnostics import convergence_findings
+from stretto.verdict import Finding, Verdict
+
+from .findings import Found
+from .results import leading_words
+
+MINOR_SHARE = 0.01  # of all events: disagreement on a smaller, uncoupled motif is only a warning
+LINKED = 0.7  # share of each motif's occurrences that stand at one delay from the other's
+FEWEST_LINKED = 5
+
+
+def judge(
+    found: Sequence[Found],
+    diagnostics: pd.DataFrame,
+    words: pd.Index,
+    n_events: int,
+    chains: int,
+    draws: int,
+    paper: bool,
+) -> Verdict:
+    mixing = convergence_findings(diagnostics, chains, draws)
+    if chains > 1 and diagnostics["r_hat"].notna().any() and not any(f.supported for f in found):
+        why = "With no motif, lone events and the background explain the same data, so they wander."
+        mixing = [
+            replace(finding, level="warning", advice=why) if finding.level != "note" else finding
+            for finding in mixing
+        ]
+    reported = [one for one in found if one.reported]
+    findings = [*_agreement(found, words, n_events, chains), *mixing, *_window(reported)]
+    if loose := [number for number, one in enumerate(reported, 1) if not one.coupled]:
+        text = f"In {_named(loose)} the words are not shown to keep time with one another."
+        findings.append(Finding("note", text, "Single words' bursts can explain that much."))
+    if paper:
+        text = "The paper's Eqs. 18-22 only approximate the posterior, and it has no background."
+        findings.append(Finding("warning", text, "Leave out --paper unless you are studying it."))
+    return Verdict(findings)
+
+
+def _agreement(
+    found: Sequence[Found], words: pd.Index, n_events: int, chains: int
+) -> Iterator[Finding]:
+    numbered = [(number, one) for number, one in enumerate(found, 1) if one.supported]
+    if everywhere := [number for number, one in numbered if one.reported and one.found_by.all()]:
+        who = f"All {chains} chains" if chains > 1 else "The chain"
+        yield Finding("note", f"{who} found {_named(everywhere)}.")
+    disputed = [(number, one) for number, one in numbered if not one.found_by.all()]
+    if not disputed and not everywhere:
+        text = "No chain found a motif that the data support beyond chance."
+        yield Finding("note", text, "If you expected one, try another --bin or --length.")
+    for major in (True, False):
+        named = [
+            f"{f'motif {number}' if one.reported else 'an unlisted motif'} "
+            f"({one.found_by.sum()} of {chains}; words {leading_words(one.phi, words)})"
+            for number, one in disputed
+            if major == (one.coupled or one.events >= MINOR_SHARE * n_events)
+        ]
+        if named:
+            more = f", and {len(named) - 4} more" * (len(named) > 4)
+            text = f"Only some chains found {', '.join(named[:4])}{more}."
+            if major:
+                yield Finding(
+                    "problem", text, "Rely only on motifs that all found, or raise --tune."
+                )
+            else:
+                yield Finding("warning", text, "Each is uncoupled, with under 1% of the events.")
+
+
+def _window(reported: Sequence[Found]) -> Iterator[Finding]:
+    coupled = [(number, one) for number, one in enumerate(reported, 1) if one.coupled]
+    advice = "The length is probably too short: fit again with a larger --length."
+    if full := [number for number, one in coupled if _fills(one.motif.counts)]:
+        yield Finding("warning", f"Activity fills the whole window in {_named(full)}.", advice)
+    for (a, first), (b, second) in permutations(coupled, 2):
+        if _follows(second, first):
+            text = f"Motif {b} nearly always follows motif {a} at a fixed delay, as if part of it."
+            yield Finding("warning", text, advice)
+
+
+def _fills(counts: NDArray) -> bool:
+    """Squares tell a motif's own cells from the stray events that it collects at every lag."""
+    profile = np.square(counts).sum(axis=0)
+    edge = max(1, profile.size // 15)
+    return min(profile[:edge].mean(), profile[-edge:].mean()) >= 0.1 * profile.mean()
+
+
+def _follows(second: Found, first: Found) -> bool:
+    earlier, later = (one.occurrences.likely().start + one.motif.onset for one in (first, second))
+    length = first.phi.shape[1]
+    hits = [np.isin(earlier + delay, later).sum() for delay in range(1, 2 * length)]
+    return max(hits, default=0) >= max(FEWEST_LINKED, LINKED * max(earlier.size, later.size))
+
+
+def _named(numbers: Sequence[int]) -> str:
+    if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
+        return f"motifs {numbers[0]} to {numbers[-1]}"
+    return f"motif{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
