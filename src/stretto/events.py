@@ -124,6 +124,10 @@ class Events:
         )
         return replace(part, document=np.searchsorted(kept, part.document))
 
+    def without_rows(self) -> Events:
+        """Only the labels, bin and cut points: a small stand-in for `read_events(like=...)`."""
+        return self._rows(np.zeros(len(self.count), dtype=bool))
+
     def to_frame(self) -> pd.DataFrame:
         """A table with the input's labels, each bin given by the time at which it starts."""
         table = {

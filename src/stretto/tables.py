@@ -14,15 +14,19 @@ _FORMULA = r"'*(?:[\t\r]|\s*[=+\-@])"
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
-def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
-    """Write a CSV file without the index. Only text that a spreadsheet would run is altered."""
+def write_table(frame: pd.DataFrame, path: str | PathLike[str], append: bool = False) -> None:
+    """Write a CSV file without the index, or with `append` add rows to one.
+
+    Only text that a spreadsheet would run is altered.
+    """
     safe = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
         safe[name] = _escaped(frame[name].astype("string"))
     safe.columns = _escaped(pd.Series(frame.columns, dtype="string"))
     # With this line ending, the csv module quotes labels that hold either of its characters.
     has_return = any(safe[name].str.contains("\r").any() for name in safe.select_dtypes("string"))
-    safe.to_csv(path, index=False, lineterminator="\r\n" if has_return else "\n")
+    ending, mode = "\r\n" if has_return else "\n", "a" if append else "w"
+    safe.to_csv(path, index=False, header=not append, mode=mode, lineterminator=ending)
 
 
 def read_table(path: str | PathLike[str]) -> pd.DataFrame:

@@ -165,7 +165,8 @@ def test_tables_give_back_their_labels(tmp_path_factory, words):
 def test_plain_labels_numbers_and_times_are_written_plainly(tmp_path):
     start = pd.to_datetime(["2024-01-01 10:00:00.5"] * 2)
     frame = pd.DataFrame({"word": ["-3", "=1+1"], "score": [-0.5, np.nan], "start": start})
-    write_table(frame, tmp_path / "table.csv")
+    write_table(frame[:1], tmp_path / "table.csv")
+    write_table(frame[1:], tmp_path / "table.csv", append=True)
     assert (tmp_path / "table.csv").read_text().splitlines() == [
         "word,score,start",
         "-3,-0.5,2024-01-01 10:00:00.500",

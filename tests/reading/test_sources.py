@@ -147,7 +147,7 @@ def test_measurements_become_quantile_words():
     assert words["rain"] == ["q1"] + ["q2"] * 11
     assert words["flat"] == ["q1"] * 12
     assert (events.width, events.spans.tolist()) == (86_400, [12])
-    held_out = read_events(table[["flow"]].iloc[6:], like=events).to_frame()
+    held_out = read_events(table[["flow"]].iloc[6:], like=events.without_rows()).to_frame()
     assert held_out["word"].tolist() == ["q3"] * 3
 
 
