@@ -146,24 +146,24 @@ def _topic_words_logp(op: AssembleRV, values: Any, *inputs: Tensor, **_: Any) ->
 
 @_logprob.register(TopicsRV)
 def _topics_logp(op: AssembleRV, values: Any, *inputs: Tensor, **_: Any) -> Tensor:
-    (topics,), (initial, persistence, influence, drive, interaction, _age) = values, inputs[2:]
+    (topics,), (initial, persistence, influence, drive, interaction, age) = values, inputs[2:]
     assemble, corpus = op.assemble, op.assemble.corpus
-    age, t = corpus.age[:, None], np.arange(len(corpus.age))
-    k, n_topics = np.arange(len(corpus.processes))[:, None], assemble.n_topics[:, None]
+    age, t = age[:, None], pt.arange(len(corpus.age))
+    k, n_topics = pt.arange(len(corpus.processes))[:, None], assemble.n_topics[:, None]
     z = pt.clip(topics, 0, n_topics - 1)
 
     logits = pt.switch(age > 0, persistence[k, z[:, t - 1]], initial[:, None])
     if assemble.edges:
-        source, target, lag = np.array(assemble.edges).T[..., None]
-        pull = influence[np.arange(len(lag))[:, None], z[source, np.maximum(t - lag, 0)]]
+        source, target, lag = map(pt.as_tensor, np.array(assemble.edges).T[..., None])
+        pull = influence[pt.arange(lag.size)[:, None], z[source, pt.maximum(t - lag, 0)]]
         logits = logits[target[:, 0]].inc(pull * (age >= lag[..., None]))
     if corpus.covariates:
-        logits += (corpus.drivers @ drive)[:, corpus.context]
+        logits += (corpus.drivers @ drive)[:, pt.as_tensor(corpus.context)]
     first_rows = assemble.n_configurations.cumsum() - assemble.n_configurations
     for child in np.flatnonzero(assemble.n_configurations):
         row, depth = z[child, t - 1], 1
         for parent, _child, delay in assemble.parents(child):
-            row = row * assemble.n_topics[parent] + z[parent, np.maximum(t - delay, 0)]
+            row = row * assemble.n_topics[parent] + z[parent, pt.maximum(t - delay, 0)]
             depth = max(depth, delay)
         logits = logits[child].inc(interaction[first_rows[child] + row] * (age >= depth))
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from stretto.models.influence.assemble import Corpus
+from stretto.models.influence.assemble import Assemble, Corpus, Integers
 
 from .block import Block, Estimate, Parameters
 from .family import Family, Priors
+from .gibbs import sample_process
 from .space import Map
 
 MOST_TOPICS = 6  # that BIC may choose
@@ -55,7 +57,33 @@ def fit_alone(corpus: Corpus, k: int, n: int, priors: Priors, seed: int) -> Esti
     ]
     trials.sort(key=lambda estimate: -estimate.objective[-1])
     finalists = [block.fit(trial.parameters, priors, 0.05) for trial in trials[:FINALISTS]]
-    return max(finalists, key=lambda estimate: estimate.objective[-1])
+    best = max(finalists, key=lambda estimate: estimate.objective[-1])
+
+    # Number the topics from low words to high, unless the priors tell the topics apart.
+    log_words, weights = best.parameters[k]
+    order = np.argsort(np.exp(log_words) @ np.arange(log_words.shape[1]))
+    rows = np.r_[0, 1 + order, n + 1 : len(weights)]
+    renamed = Parameters(log_words[order], weights[np.ix_(rows, order)])
+    ordered = block.fit({k: renamed}, priors, tolerance=0.05, steps=0)
+    return ordered if ordered.objective[-1] > best.objective[-1] - 1e-3 else best
+
+
+def fill_in(corpus: Corpus, estimate: Estimate, seed: int, k: int | None = None) -> Integers:
+    """A process's likeliest topics, or in slices with no word a draw between its neighbours.
+
+    The likeliest topic would stay put through a gap, and so tie processes that share their gaps.
+    """
+    k = next(iter(estimate.smoothed)) if k is None else k
+    topics, n = estimate.smoothed[k].argmax(axis=1)[None], estimate.smoothed[k].shape[1]
+    empty = np.diff(corpus.counts[k].indptr) == 0
+    if empty.any():
+        own = replace(corpus, counts=corpus.counts[k : k + 1], drivers=corpus.drivers[:, :0])
+        chain = Assemble(replace(own, covariates=[]), np.array([n]))
+        odds = chain.odds(estimate.parameters[k].weights[: n + 1])
+        uniform = np.random.default_rng([seed, k]).random(len(empty))
+        nobody, flat = np.zeros((0, 2), np.int64), np.ones((len(empty), n))
+        sample_process(chain.wiring, *odds, topics, 0, nobody, flat, empty, uniform)
+    return topics[0]
 
 
 def _random_start(family: Family, rng: np.random.Generator) -> Parameters:
@@ -67,8 +95,8 @@ def _random_start(family: Family, rng: np.random.Generator) -> Parameters:
     length = int(np.ceil(SEED_WORDS * len(slices) / max(counts.sum(), 1)))
     stretches = np.zeros((10 * n, len(overall)))
     if len(slices):
-        chosen = np.minimum(rng.integers(len(slices), size=(10 * n, 1)) + np.arange(length), len(slices) - 1)
-        rows = counts[slices[chosen].ravel()].toarray()
+        chosen = rng.integers(len(slices), size=(10 * n, 1)) + np.arange(length)
+        rows = counts[slices.take(chosen.ravel(), mode="clip")].toarray()
         stretches = rows.reshape(10 * n, length, -1).sum(axis=1)
     topics = stretches + SEED_WORDS / 2 * overall * rng.uniform(0.9, 1.1, stretches.shape)
     topics /= topics.sum(axis=1, keepdims=True)

@@ -15,6 +15,9 @@ from .family import Family, Priors
 from .kernels import Circuit, forward_backward, group_slices, scale_evidence
 from .softmax import maximise, predict
 
+LANES = 32
+SHORTEST_LANE = 60
+
 Node = tuple[int, int]  # A member's place in the block, and how many slices back.
 Shape = tuple[tuple[int, tuple[Node, ...]], ...]  # Each member's topics and hidden inputs.
 
@@ -27,14 +30,13 @@ class Parameters(NamedTuple):
 
 
 class Expectations(NamedTuple):
-    by_slice: Floats  # log p(a slice's words | earlier words), less `scale` in all
-    scale: float
+    by_slice: Floats  # log p(a slice's words | earlier words)
     counts: Floats
     smoothed: Floats  # member × slice × topic
 
     @property
     def log_likelihood(self) -> float:
-        return float(self.by_slice.sum() + self.scale)
+        return float(self.by_slice.sum())
 
 
 class Estimate(NamedTuple):
@@ -72,8 +74,7 @@ def build_circuit(shape: Shape) -> Circuit:
             np.ravel_multi_index([value[v] for v in part], [shape[v[0]][0] for v in part])
             for part in (stages[m], stages[m + 1], [*inputs, (m, 0)])
         )
-        # Neighbouring operations that add to one number would wait for each other.
-        order = np.lexsort((head, (tail + grid[0]) % n))
+        order = np.argsort(tail, kind="stable")
         steps = [tail + first_node[m], head + first_node[m + 1], cell + first_cell[-1]]
         operations.append(np.array(steps)[:, order])
         first_cell.append(first_cell[-1] + n * prod(shape[source][0] for source, _ in inputs))
@@ -103,13 +104,17 @@ def operations_per_slice(families: Sequence[Family]) -> int:
 
 
 class Block:
-    """The joint chain of some families, given `topics` (process × slice) for outside parents."""
+    """The joint chain of some families, given `topics` (process × slice) for outside parents.
 
-    def __init__(self, families: Sequence[Family], topics: Integers) -> None:
+    Unless `exact`, a long series is cut in up to 32 places: see `forward_backward`.
+    """
+
+    def __init__(self, families: Sequence[Family], topics: Integers, exact: bool = False) -> None:
         self.families, shape = arrange(families)
         self.members = [family.process for family in self.families]
         self.circuit = build_circuit(shape)
         self.corpus = corpus = families[0].corpus
+        self.lanes = 1 if exact else int(np.clip(len(corpus.age) // SHORTEST_LANE, 1, LANES))
         self.designs, offsets, self.first_entry = [], [], [0]
         for family in self.families:
             source, _, lag = np.array(family.inputs, dtype=np.int64).T.copy()
@@ -132,14 +137,14 @@ class Block:
     def expect(self, parameters: Sequence[Parameters]) -> Expectations:
         """The E step. Parameters are in the order of `members`."""
         evidence = np.zeros((*self.offset.shape, self.circuit.n_topics.max()))
-        scale, tables = 0.0, []
+        scale, tables = np.zeros(self.offset.shape[1]), []
         for m, (log_words, weights) in enumerate(parameters):
             scale += scale_evidence(self.words[m] @ log_words.T, evidence[m])
             tables.append(predict(self.designs[m], weights).ravel())
         predictive, counts, smoothed = forward_backward(
-            self.circuit, np.concatenate(tables), self.offset, evidence, self.corpus.age
+            self.circuit, np.concatenate(tables), self.offset, evidence, self.corpus.age, self.lanes
         )
-        return Expectations(np.log(predictive), scale, counts, smoothed)
+        return Expectations(np.log(predictive) + scale, counts, smoothed)
 
     def fit(
         self, start: dict[int, Parameters], priors: Priors, tolerance: float, steps: int = 200

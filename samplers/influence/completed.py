@@ -45,10 +45,11 @@ class CompletedScore:
     def __call__(self, k: int, parents: Graph) -> float:
         if (k, parents) not in self._scores:
             family = self.space.family(k, parents)
-            self._scores[k, parents] = self._score(family) if self.space.allows(family) else -np.inf
+            self._scores[k, parents] = self.of(family) if self.space.allows(family) else -np.inf
         return self._scores[k, parents]
 
-    def _score(self, family: Family) -> float:
+    def of(self, family: Family) -> float:
+        """Whether or not the rules allow it."""
         return self.fit(family.process, frozenset(family.parents)).score
 
     def shortlist(self, k: int, parents: Graph) -> list[Edge]:
@@ -91,7 +92,7 @@ class CompletedScore:
 class MutualInformationScore(CompletedScore):
     """The poster's score, M · Σ I(X; Pa X) − (log M / 2) · DIM[G], one family at a time."""
 
-    def _score(self, family: Family) -> float:
+    def of(self, family: Family) -> float:
         _, counts, _ = family.tabulate(self.topics)
         # With covariates, each of their settings has a table of its own.
         dimension = family.dimension * len(self.space.corpus.drivers)

@@ -52,83 +52,105 @@ def group_slices(
 
 
 @njit(cache=True, error_model="numpy")
-def scale_evidence(log_evidence: Floats, out: Floats) -> float:
-    """Exponentiate slice × topic with each slice's best at 1. Returns the log of the scale."""
-    scale = 0.0
+def scale_evidence(log_evidence: Floats, out: Floats) -> Floats:
+    """Exponentiate slice × topic with each slice's best at 1. Returns the logs of the scales."""
+    scale = np.empty(len(log_evidence))
     for t in range(log_evidence.shape[0]):
         best = log_evidence[t, 0]
         for s in range(1, log_evidence.shape[1]):
             best = max(best, log_evidence[t, s])
-        scale += best
+        scale[t] = best
         for s in range(log_evidence.shape[1]):
             out[t, s] = max(np.exp(log_evidence[t, s] - best), TINY)
     return scale
 
 
+@njit(cache=True, error_model="numpy", fastmath=True)
+def _accumulate(
+    out: Floats, at: Indices, left: Floats, left_at: Indices, right: Floats, right_at: Indices
+) -> None:
+    for op in range(len(at)):
+        i, j, k = at[op], left_at[op], right_at[op]
+        for lane in range(out.shape[1]):
+            out[i, lane] += left[j, lane] * right[k, lane]
+
+
 @njit(cache=True, error_model="numpy")
 def forward_backward(
-    circuit: Circuit, tables: Floats, offset: Integers, evidence: Floats, age: Integers
+    circuit: Circuit, tables: Floats, offset: Integers, evidence: Floats, age: Integers, lanes: int
 ) -> tuple[Floats, Floats, Floats]:
-    """Exact inference on the joint chain of a few processes.
+    """Inference on the joint chain of a few processes.
 
     Process k's table in slice t begins at `tables[offset[k, t]]`; `evidence` is process × slice ×
     topic. Returns each slice's predictive probability, the expected count of every table entry,
     and the smoothed topics in the shape of `evidence`.
+
+    One lane is exact. More cut the slices into that many stretches, each of which forgets what
+    came before it; they then run side by side in vector instructions.
     """
     tail, head, cell, n_nodes, n_states, first_cell, n_topics = circuit
+    back_tail, back_head, back_cell = tail[::-1].copy(), head[::-1].copy(), cell[::-1].copy()
     n_slices, last = len(age), n_nodes - n_states
-    before = np.zeros((n_slices + 1, n_states))
-    predictive = np.empty(n_slices)
+    length = -(-n_slices // lanes)
+    before = np.zeros((length + 1, n_states, lanes))
+    predictive = np.ones(length * lanes)
     counts, smoothed = np.zeros(len(tables)), np.zeros(evidence.shape)
-    forward, backward = np.zeros(n_nodes), np.zeros(n_nodes)
-    table, slope = np.empty(first_cell[-1]), np.zeros(first_cell[-1])
+    forward, backward = np.zeros((n_nodes, lanes)), np.zeros((n_nodes, lanes))
+    table, slope = np.zeros((first_cell[-1], lanes)), np.zeros((first_cell[-1], lanes))
+    forward_flat, backward_flat = forward.reshape(-1), backward.reshape(-1)
 
     # The way back repeats each slice's forward pass: that is cheaper than storing every node.
-    for step in range(2 * n_slices):
-        t = step if step < n_slices else 2 * n_slices - 1 - step
-        for k in range(len(n_topics)):
-            shift = offset[k, t] - first_cell[k]
-            for s in range(n_topics[k]):
-                weight = evidence[k, t, s]
-                for c in range(first_cell[k] + s, first_cell[k + 1], n_topics[k]):
-                    table[np.uint64(c)] = tables[np.uint64(c + shift)] * weight
-        for i in range(n_states):
-            forward[i] = before[t, i] if age[t] else 1.0 / n_states
-        for i in range(n_states, n_nodes):
-            forward[np.uint64(i)] = 0.0
-        for op in range(len(tail)):
-            forward[head[op]] += forward[tail[op]] * table[cell[op]]
+    for step in range(2 * length):
+        i = step if step < length else 2 * length - 1 - step
+        active = -((i - n_slices) // length)
+        for lane in range(active):
+            t = lane * length + i
+            for k in range(len(n_topics)):
+                shift = offset[k, t] - first_cell[k]
+                for s in range(n_topics[k]):
+                    c, weight = first_cell[k] + s, evidence[k, t, s]
+                    while c < first_cell[k + 1]:
+                        table[np.uint64(c), lane] = tables[np.uint64(c + shift)] * weight
+                        c += n_topics[k]
+            begins = i == 0 or age[t] == 0
+            for state in range(n_states):
+                forward[state, lane] = 1.0 / n_states if begins else before[i, state, lane]
+        forward_flat[n_states * lanes :] = 0.0
+        _accumulate(forward, head, forward, tail, table, cell)
 
-        if step < n_slices:
-            total = 0.0
-            for i in range(n_states):
-                total += forward[np.uint64(last + i)]
-            predictive[t] = total
-            for i in range(n_states):
-                before[t + 1, i] = forward[np.uint64(last + i)] / total
+        if step < length:
+            for lane in range(active):
+                total = 0.0
+                for state in range(n_states):
+                    total += forward[np.uint64(last + state), lane]
+                predictive[lane * length + i] = total
+                for state in range(n_states):
+                    before[i + 1, state, lane] = forward[np.uint64(last + state), lane] / total
             continue
 
-        ends = t == n_slices - 1 or age[t + 1] == 0
-        for i in range(n_states):
-            backward[np.uint64(last + i)] = (1.0 if ends else backward[i]) / predictive[t]
-        for i in range(last):
-            backward[i] = 0.0
-        for back in range(len(tail)):
-            op = np.uint64(len(tail) - 1 - back)
-            message = backward[head[op]]
-            backward[tail[op]] += message * table[cell[op]]
-            slope[cell[op]] += message * forward[tail[op]]
-        for k in range(len(n_topics)):
-            shift = offset[k, t] - first_cell[k]
-            for s in range(n_topics[k]):
-                total = 0.0
-                for c in range(first_cell[k] + s, first_cell[k + 1], n_topics[k]):
-                    expected = slope[np.uint64(c)] * table[np.uint64(c)]
-                    counts[np.uint64(c + shift)] += expected
-                    total += expected
-                    slope[np.uint64(c)] = 0.0
-                smoothed[k, t, s] = total
-    return predictive, counts, smoothed
+        for lane in range(active):
+            t = lane * length + i
+            ends, scale = i == length - 1 or t == n_slices - 1 or age[t + 1] == 0, 1 / predictive[t]
+            for state in range(n_states):
+                after = 1.0 if ends else backward[state, lane]
+                backward[np.uint64(last + state), lane] = after * scale
+        backward_flat[: last * lanes] = 0.0
+        slope.fill(0.0)
+        _accumulate(backward, back_tail, backward, back_head, table, back_cell)
+        _accumulate(slope, cell, backward, head, forward, tail)
+        for lane in range(active):
+            t = lane * length + i
+            for k in range(len(n_topics)):
+                shift = offset[k, t] - first_cell[k]
+                for s in range(n_topics[k]):
+                    c, total = first_cell[k] + s, 0.0
+                    while c < first_cell[k + 1]:
+                        expected = slope[np.uint64(c), lane] * table[np.uint64(c), lane]
+                        counts[np.uint64(c + shift)] += expected
+                        total += expected
+                        c += n_topics[k]
+                    smoothed[k, t, s] = total
+    return predictive[:n_slices], counts, smoothed
 
 
 @njit(cache=True, error_model="numpy")

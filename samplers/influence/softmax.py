@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dposv
-from scipy.sparse import csr_array
+from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
 Floats = NDArray[np.float64]
 
@@ -27,11 +26,6 @@ class Design(NamedTuple):
 
     feature: NDArray[np.int64]
     value: Floats
-
-    def matrix(self, n_features: int) -> csr_array:
-        starts = np.arange(0, self.value.size + 1, self.value.shape[1])
-        entries = (self.value.ravel(), self.feature.ravel(), starts)
-        return csr_array(entries, shape=(len(self.value), n_features))
 
 
 @njit(cache=True, error_model="numpy", fastmath=True)
@@ -132,3 +126,38 @@ def maximise(
         if promised < 0.05:
             break
     return weights, logp
+
+
+def hamiltonian_draw(
+    design: Design,
+    counts: Floats,
+    prior: Normal,
+    weights: Floats,
+    reference: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, bool]:
+    """One Hamiltonian transition, whose mass matrix is the posterior's curvature at `reference`.
+
+    In those units the posterior is nearly a standard Normal, so a path of about π/2 suffices.
+    """
+    n_features, size = len(weights), weights.size
+    curvature = information(design, counts, predict(design, reference), n_features)
+    curvature.flat[:: size + 1] += prior.precision.ravel()
+    whiten = dtrtri(dpotrf(curvature, lower=True)[0], lower=True)[0]
+
+    def density(at: Floats) -> tuple[float, Floats]:
+        logp, gradient = likelihood(design, counts, predict(design, at), n_features)
+        gradient -= prior.precision * (at - prior.mean)
+        return logp + prior.logp(at), whiten @ gradient.ravel()
+
+    step = 1.2 * size**-0.25 * 0.35 ** rng.random()
+    momentum, moved = rng.standard_normal(size), weights
+    logp, gradient = density(weights)
+    threshold = logp - momentum @ momentum / 2 - rng.exponential()
+    for _ in range(int(1.6 / step) + 1):
+        momentum += step / 2 * gradient
+        moved = moved + step * (momentum @ whiten).reshape(weights.shape)
+        logp, gradient = density(moved)
+        momentum += step / 2 * gradient
+    accepted = bool(logp - momentum @ momentum / 2 > threshold)
+    return (moved if accepted else weights), accepted

@@ -1,0 +1,46 @@
+"""The predictive probability of new words, with every topic summed out."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from stretto.models.influence.assemble import Assemble, Floats
+
+from .block import Block, Parameters, operations_per_slice
+from .family import Family
+from .gibbs import filter_particles
+from .kernels import scale_evidence
+
+MOST_OPERATIONS = 50_000  # a slice, for the exact filter
+PARTICLES = 100
+
+
+def log_predictive(assemble: Assemble, words: Floats, weights: Floats, seed: int) -> Floats:
+    """log p(a slice's words | earlier words). Exact for each small connected part of the graph."""
+    corpus, n = assemble.corpus, len(assemble.n_topics)
+    families = [Family.of(assemble, k) for k in range(n)]
+    parameters = [
+        Parameters(
+            np.log(words[: f.radix[0], corpus.vocabulary(f.process)]),
+            np.ascontiguousarray(weights[f.rows(assemble), : f.radix[0]]),
+        )
+        for f in families
+    ]
+    source, target, _ = np.array(assemble.edges, np.int64).reshape(-1, 3).T
+    _, part = connected_components(coo_array((source + 1, (source, target)), (n, n)), False)
+    total, large = np.zeros(len(corpus.age)), []
+    for members in (np.flatnonzero(part == label) for label in np.unique(part)):
+        own = [families[k] for k in members]
+        if operations_per_slice(own) > MOST_OPERATIONS:
+            large += list(members)
+        else:
+            block = Block(own, np.zeros((n, len(total)), np.int64), exact=True)
+            total += block.expect([parameters[k] for k in block.members]).by_slice
+    if large:
+        evidence = np.ones((n, len(total), assemble.n_topics.max()))
+        for k in large:
+            total += scale_evidence(corpus.counts[k] @ parameters[k].log_words.T, evidence[k])
+        odds = assemble.odds(weights)
+        predictive = filter_particles(assemble.wiring, *odds, evidence, PARTICLES, seed)
+        total += np.log(predictive[large]).sum(axis=0)
+    return total

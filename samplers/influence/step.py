@@ -1,0 +1,175 @@
+"""The PyMC step method for the influence model, given its graph."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pymc as pm
+from pymc.step_methods.compound import BlockedStep, Competence
+from pytensor.tensor import TensorVariable
+from scipy.special import gammaln
+
+from stretto.models.influence.assemble import Floats, Integers
+from stretto.models.influence.distributions import AssembleRV, draw_topic_words
+from stretto.models.influence.transitions import topics_logp
+
+from ..hyperparameters import Point
+from .alone import fill_in, fit_alone
+from .declaration import Declaration
+from .family import Family, Priors
+from .gibbs import sample_process
+from .kernels import scale_evidence
+from .softmax import Normal, hamiltonian_draw, maximise
+
+SWEPT_TOPICS = 30_000  # A draw of a small model takes several sweeps, up to about this many.
+
+
+class InfluenceStep(BlockedStep):
+    """Gibbs sampling of every free variable of an influence model.
+
+    A draw updates the hyperparameters, with the topics' words integrated out. Each sweep then
+    draws the words from their Dirichlet, each process's log-odds by Hamiltonian Monte Carlo, and
+    each process's topics by forward filtering and backward sampling.
+    """
+
+    name = "influence"
+    default_tune_steps = 100
+    stats_dtypes_shapes: ClassVar = {"log_joint": (float, []), "acceptance_rate": (float, [])}
+
+    def __init__(
+        self,
+        vars: Sequence[TensorVariable] | None = None,
+        *,
+        model: pm.Model | None = None,
+        sweeps: int | None = None,
+        initial_point: Point | None = None,
+        compile_kwargs: dict[str, Any] | None = None,
+        blocked: bool = True,
+        rng: Any = None,
+    ) -> None:
+        model = pm.modelcontext(model)
+        self.vars = model.value_vars
+        self.declared = declared = Declaration(model)
+        self.assemble, self.corpus = declared.assemble, declared.assemble.corpus
+        self.families = [Family.of(self.assemble, k) for k in range(len(self.corpus.counts))]
+        self.rows = [family.rows(self.assemble) for family in self.families]
+        size = len(self.families) * len(self.corpus.age)
+        self.sweeps = sweeps or int(np.clip(SWEPT_TOPICS // size, 1, 3))
+        slices, self.terms = self.corpus.tokens
+        self.token_cells = self.corpus.term_process[self.terms] * len(self.corpus.age) + slices
+        self.setup_chain(np.random.default_rng(rng), 0, 0)
+
+    @staticmethod
+    def competence(var: TensorVariable, has_grad: bool) -> Competence | int:
+        # Above IDEAL, to win the Normal tables and the hyperparameters from NUTS.
+        model = pm.Model.get_context(error_if_none=False)
+        variables = model.basic_RVs if model and var in model.free_RVs else [var]
+        ours = any(isinstance(rv.owner.op, AssembleRV) for rv in variables)
+        return Competence.IDEAL + 1 if ours else Competence.INCOMPATIBLE
+
+    def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
+        self.rng, self.tune = rng, tune > 0
+        self._reference: Floats | None = None  # Where the curvature that scales HMC is taken.
+
+    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+        declared, assemble = self.declared, self.assemble
+        topics = point[declared.topics.name].astype(np.int64)
+        weights = assemble.stack({name: point[rv.name] for name, rv in declared.tables.items()})
+        if self._reference is None:
+            if self.tune:
+                self._warm_start(topics, weights, declared.priors(point))
+            self._reference = weights.copy()
+        elif self.tune:
+            self._reference += (weights - self._reference) / 5
+
+        counts = self._word_counts(topics)
+        likelihoods = {n: partial(_normal_logp, t) for n, t in assemble.unstack(weights).items()}
+        likelihoods["concentration"] = partial(self._collapsed_logp, counts)
+        point = declared.hyperparameters.update(point, likelihoods, self.rng)
+        priors = declared.priors(point)
+
+        accepted = []
+        for _ in range(self.sweeps):
+            words = draw_topic_words(self.rng, priors.concentration + counts, self.corpus)
+            weights, acceptance = self._draw_weights(topics, weights, priors)
+            accepted += acceptance
+            odds = assemble.odds(weights)
+            for k in range(len(topics)):
+                self._draw_topics(topics, k, words, odds)
+            counts = self._word_counts(topics)
+
+        tables, concentration = assemble.unstack(weights), priors.concentration
+        log_joint = (
+            declared.hyperparameters.log_prior(point)
+            + sum(_normal_logp(t, (priors.mean[n], priors.sigma[n])) for n, t in tables.items())
+            + np.vdot(concentration - 1 + counts, np.log(words))
+            - self._log_beta(concentration)
+            + topics_logp(assemble.wiring, *odds, topics)
+        )
+        drawn = {declared.tables[name].name: table for name, table in tables.items()}
+        drawn |= {declared.topics.name: topics, declared.topic_words.name: words}
+        return {**point, **drawn}, [{"log_joint": log_joint, "acceptance_rate": np.mean(accepted)}]
+
+    def _warm_start(self, topics: Integers, weights: Floats, priors: Priors) -> None:
+        """Replace PyMC's blank topics by EM's, and move the log-odds to their mode."""
+        if not topics.any():
+            seed = int(self.rng.integers(2**31))
+            for k, n in enumerate(self.assemble.n_topics):
+                topics[k] = fill_in(self.corpus, fit_alone(self.corpus, k, n, priors, seed), seed)
+        for family, rows in zip(self.families, self.rows, strict=True):
+            prior, (design, counts, _) = family.prior(priors), family.tabulate(topics)
+            weights[rows, : family.radix[0]] = maximise(design, counts, prior, prior.mean)[0]
+
+    def _word_counts(self, topics: Integers) -> Floats:
+        width, n_terms = self.assemble.n_topics.max(), len(self.corpus.terms)
+        cells = topics.take(self.token_cells) * n_terms + self.terms
+        return np.bincount(cells, minlength=width * n_terms).reshape(width, n_terms)
+
+    def _log_beta(self, concentration: Floats) -> float:
+        totals = np.add.reduceat(concentration, self.corpus.first_term[:-1], axis=1)
+        return gammaln(concentration).sum() - gammaln(totals).sum()
+
+    def _collapsed_logp(self, counts: Floats, concentration: Floats) -> float:
+        if not (concentration > 0).all():
+            return -np.inf
+        return self._log_beta(concentration + counts) - self._log_beta(concentration)
+
+    def _draw_weights(
+        self, topics: Integers, weights: Floats, priors: Priors
+    ) -> tuple[Floats, list[bool]]:
+        assert self._reference is not None
+        mean, sigma = self.assemble.stack(priors.mean), self.assemble.stack(priors.sigma)
+        drawn, accepted = self.rng.normal(mean, sigma), []  # Unused entries keep this draw.
+        for family, rows in zip(self.families, self.rows, strict=True):
+            cells = np.ix_(rows, range(family.radix[0]))
+            design, counts, _ = family.tabulate(topics)
+            prior = Normal(mean[cells], sigma[cells] ** -2.0)
+            drawn[cells], moved = hamiltonian_draw(
+                design, counts, prior, weights[cells], self._reference[cells], self.rng
+            )
+            accepted.append(moved)
+        return drawn, accepted
+
+    def _draw_topics(
+        self, topics: Integers, k: int, words: Floats, odds: tuple[Floats, Floats]
+    ) -> None:
+        n, n_slices = self.assemble.n_topics[k], topics.shape[1]
+        evidence = self.corpus.counts[k] @ np.log(words[:n, self.corpus.vocabulary(k)]).T
+        scale_evidence(evidence, evidence)
+        out = [(target, lag) for source, target, lag in self.assemble.edges if source == k]
+        children = np.array(out, np.int64).reshape(-1, 2)
+        # A child that k reaches at two lags ties two of k's slices, which then take turns.
+        turns = 1 + max((a - b for c, a in out for d, b in out if c == d), default=0)
+        for turn in range(turns):
+            free, uniform = np.arange(n_slices) % turns == turn, self.rng.random(n_slices)
+            wiring = self.assemble.wiring
+            sample_process(wiring, *odds, topics, k, children, evidence, free, uniform)
+
+
+def _normal_logp(values: Floats, parameters: Any) -> float:
+    mean, sigma = parameters
+    return np.sum(-0.5 * ((values - mean) / sigma) ** 2 - np.log(sigma * np.sqrt(2 * np.pi)))
+
+
+pm.STEP_METHODS.append(InfluenceStep)
