@@ -133,6 +133,10 @@ class Assemble:
         }
         return dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
 
+    @property
+    def n_rows(self) -> int:
+        return self.first_row["interaction"] + int(self.n_configurations.sum())
+
     @cached_property
     def wiring(self) -> Wiring:
         n, width, first = len(self.n_topics), self.n_topics.max(), self.first_row

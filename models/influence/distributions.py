@@ -27,7 +27,11 @@ def draw_topic_words(rng: np.random.Generator, concentration: Floats, corpus: Co
 
 
 def draw_terms(
-    rng: np.random.Generator, topic_words: Floats, topic: Integers, process: Integers, corpus: Corpus
+    rng: np.random.Generator,
+    topic_words: Floats,
+    topic: Integers,
+    process: Integers,
+    corpus: Corpus,
 ) -> Integers:
     """One word for each token, given its topic and process."""
     # Every (topic, process) holds one unit of mass, so one running sum serves them all.

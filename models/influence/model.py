@@ -18,6 +18,9 @@ from stretto.models.influence.distributions import Topics, TopicWords, Words
 
 def influence_model(assemble: Assemble) -> pm.Model:
     with pm.Model(coords=assemble.coords) as model:
+        model.add_coord("slice", length=len(assemble.corpus.age))
+        model.add_coord("token", length=len(observed := assemble.corpus.tokens[1]))
+
         # H0 and H→: each process's own chain of topics, in log-odds.
         initial = pm.Normal("initial", 0.0, 1.0, dims=("process", "topic"))
         persistence = pm.Normal(
@@ -35,6 +38,7 @@ def influence_model(assemble: Assemble) -> pm.Model:
         concentration = 0.5
         topic_words = TopicWords("topic_words", concentration, assemble, dims=("topic", "term"))
 
-        topics = Topics("topics", initial, persistence, influence, drive, interaction, assemble)
-        Words("words", topic_words, topics, assemble, observed=assemble.corpus.tokens[1])
+        tables = initial, persistence, influence, drive, interaction
+        topics = Topics("topics", *tables, assemble, dims=("process", "slice"))
+        Words("words", topic_words, topics, assemble, observed=observed, dims="token")
     return model

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stretto.models.influence.assemble import Edge, Floats, Integers, slice_order
+from stretto.models.influence.assemble import Floats, Integers, slice_order
 
 from .family import Family, Priors
 from .kernels import Circuit, forward_backward, group_slices, scale_evidence

@@ -13,7 +13,7 @@ from pymc.initial_point import make_initial_point_fn
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import NormalRV
 
-from stretto.models.influence.assemble import Assemble, Corpus, Edge, Floats
+from stretto.models.influence.assemble import Assemble, Corpus, Edge, Integers
 from stretto.models.influence.distributions import TABLES, TopicsRV, TopicWordsRV, WordsRV
 
 from ..guard import UnsupportedEdit, refuse_outside_readers, the_only
@@ -42,8 +42,9 @@ class Declaration:
             # Mean and sigma travel together, since the table's density needs both.
             inputs[name] = pt.stack(pt.broadcast_arrays(*_parameters(table)))
         self.hyperparameters = Hyperparameters(model, [*self.latent, self.words], inputs)
-        rows = self.assemble.first_row["interaction"] + self.assemble.n_configurations.sum()
-        empty = self.assemble.unstack(np.empty((rows, self.assemble.n_topics.max())))
+        empty = self.assemble.unstack(
+            np.empty((self.assemble.n_rows, self.assemble.n_topics.max()))
+        )
         self.shapes = {name: table.shape for name, table in empty.items()}
 
     def _refuse_rewiring(self) -> None:
@@ -96,8 +97,7 @@ class Declaration:
         return {edge: e for e, edge in enumerate(self.assemble.edges)}
 
     def initial_point(self) -> Point:
-        mode = {"mode": "FAST_COMPILE"}
-        with pytensor.config.change_flags(**mode):
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
             point = make_initial_point_fn(model=self.model, return_transformed=True)(0)
         for name, table in self.tables.items():
             if point[table.name].shape != self.shapes[name]:
@@ -113,7 +113,7 @@ class _Candidates(Assemble):
     """Every candidate edge at once, and one row that stands for all interactions."""
 
     @property
-    def n_configurations(self) -> Floats:
+    def n_configurations(self) -> Integers:
         return np.eye(1, len(self.n_topics), dtype=np.int64)[0]
 
 

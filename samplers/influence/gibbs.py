@@ -29,7 +29,7 @@ def sample_process(
     for t in range(n_slices):
         now = topics[k, t]
         for s in range(n):
-            local[s] = evidence[t, s] if free[t] else float(s == now)
+            local[s] = evidence[t, s] if free[t] else 1.0 * (s == now)
         for e in range(len(children) if free[t] else 0):
             child, later = children[e, 0], t + children[e, 1]
             if later < n_slices and age[later] >= children[e, 1]:

@@ -184,7 +184,8 @@ class ObservedScore:
         doubt = DOUBT_IN_TRIANGLE if _in_triangle(pair, rest) else DOUBT
         margin = LEAST_MARGIN + doubt * len(self.space.corpus.age)
         price = {
-            edges: self.space.penalty * sum(self.space.family(k, rest | edges).dimension for k in pair)
+            edges: self.space.penalty
+            * sum(self.space.family(k, rest | edges).dimension for k in pair)
             for edges in scores
         }
         best = max(scores, key=scores.__getitem__, default=frozenset[Edge]())

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from stretto.durations import as_fraction, parse_duration
 from stretto.errors import StrettoError
 from stretto.events import Events, Integers
 from stretto.models.influence.assemble import Corpus, Floats
 
 LONGEST_GAP = 100  # After more bins than this with no word at all, a new recording begins.
-CLOCK_KNOTS = 24
 MAX_PROCESSES = 500
 MAX_TOPIC_SLICES = 50_000_000  # processes × slices
 MAX_WORDS = 50_000_000
@@ -65,19 +63,6 @@ def vocabulary_of(events: Events) -> Integers:
     n_words = len(events.words)
     codes = np.union1d(events.process * n_words + events.word, silent * n_words)
     return np.column_stack(np.divmod(codes, n_words))
-
-
-def clock(events: Events, slices: Slices, period: Any) -> pd.DataFrame:
-    """The phase, shared out between the two nearest of up to 24 knots around the period."""
-    events.bins_in(period, "period")
-    bins = float(parse_duration(period, "period", events.timestamps) / as_fraction(events.width))
-    if bins < 2:
-        raise StrettoError(f"--period {period} is under two bins: raise it or lower --bin.")
-    knots = min(int(bins), CLOCK_KNOTS)
-    position = np.round(events.absolute_bin(slices.document, slices.bin) % bins * knots / bins, 2)
-    distance = np.abs((position[:, None] - np.arange(knots) + knots / 2) % knots - knots / 2)
-    names = [f"clock {knot}/{knots}" for knot in range(knots)]
-    return pd.DataFrame(np.maximum(1 - distance, 0).round(2), columns=names)
 
 
 def build_corpus(

@@ -1,0 +1,103 @@
+"""The user's options about topics and edges, checked and put in terms of process numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from stretto.errors import StrettoError
+from stretto.models.influence.assemble import Corpus, Edge, is_acyclic
+from stretto.samplers.influence.alone import MOST_TOPICS
+from stretto.samplers.influence.space import MAX_TABLE_ENTRIES, Graph, Rules
+
+MAX_TOPICS = 30
+MAX_LAG = 50
+MAX_CANDIDATE_ENTRIES = 50_000_000  # candidate edges × topics²
+MAX_POSTER_CONTEXTS = 100
+
+
+def whole_number(value: Any, option: str, least: int, most: float = np.inf) -> int:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        span = f"from {least} up" if most == np.inf else f"from {least} to {most}"
+        raise StrettoError(f"{option} must be a whole number {span}, not {value!r}.")
+    return int(value)
+
+
+def topics_of(corpus: Corpus, topics: int | Mapping[str, int] | None) -> list[int | None]:
+    """Each process's number of topics, or None where BIC is to choose."""
+    given = topics if isinstance(topics, Mapping) else dict.fromkeys(corpus.processes, topics)
+    numbers: list[int | None] = [None] * len(corpus.processes)
+    for name, n in given.items():
+        k = _process(corpus, name, "--topics")
+        numbers[k] = None if n is None else whole_number(n, "--topics", 1, MAX_TOPICS)
+    # Topics that could only repeat one word cannot be told apart.
+    return [1 if c.shape[1] == 1 else n for c, n in zip(corpus.counts, numbers, strict=True)]
+
+
+def rules_of(corpus: Corpus, settings: Mapping[str, Any], n_topics: list[int | None]) -> Rules:
+    max_lag, cap = settings["max_lag"], settings["max_parents"]
+    required = _edges(corpus, settings["require"], "--require", [0], max_lag)
+    forbidden = _edges(corpus, settings["forbid"], "--forbid", range(max_lag + 1), max_lag)
+    if both := required & forbidden:
+        source, target = (corpus.processes[k] for k in min(both)[:2])
+        raise StrettoError(f"The edge from {source} to {target} is both required and forbidden.")
+    if not is_acyclic(required):
+        raise StrettoError("The required edges form a loop within a slice: give one of them a lag.")
+    rules = Rules(max_lag, cap, required, forbidden, settings["full_tables"])
+    _check_size(corpus, rules, [n or MOST_TOPICS for n in n_topics])
+    if settings["method"] == "poster" and len(corpus.drivers) > MAX_POSTER_CONTEXTS:
+        raise StrettoError(
+            f"The poster's score needs a table for each of the {len(corpus.drivers):,} settings "
+            f"of the covariates; the limit is {MAX_POSTER_CONTEXTS}. Use the default method."
+        )
+    return rules
+
+
+def _check_size(corpus: Corpus, rules: Rules, most: list[int]) -> None:
+    n, width = len(most), max(most)
+    if (candidates := n * (n - 1) * (rules.max_lag + 1)) * width**2 > MAX_CANDIDATE_ENTRIES:
+        raise StrettoError(
+            f"{candidates:,} candidate edges have {candidates * width**2:,} joint states; the "
+            f"limit is {MAX_CANDIDATE_ENTRIES:,}. Lower --max-lag or --topics."
+        )
+    for k, name in enumerate(corpus.processes):
+        parents = [edge.source for edge in rules.required if edge.target == k]
+        if rules.max_parents is not None and len(set(parents)) > rules.max_parents:
+            raise StrettoError(f"{name} has more required parents than --max-parents allows.")
+        states = most[k] ** 2 * np.prod([most[a] for a in parents] or [width], dtype=float)
+        if rules.full_tables and states > MAX_TABLE_ENTRIES:
+            raise StrettoError(
+                f"A full table for {name} has up to {states:,.0f} joint states; the limit is "
+                f"{MAX_TABLE_ENTRIES:,}. Give fewer --topics, or use additive influence."
+            )
+
+
+def _edges(
+    corpus: Corpus, given: Iterable[Sequence[Any]], option: str, lags: Iterable[int], max_lag: int
+) -> Graph:
+    edges = set()
+    for fields in given:
+        if len(fields) not in (2, 3):
+            raise StrettoError(f"{option} takes a source, a target and optionally a lag: {fields}.")
+        sources, targets = (
+            range(len(corpus.processes))
+            if name == "*" and name not in corpus.processes
+            else [_process(corpus, name, option)]
+            for name in fields[:2]
+        )
+        own = [whole_number(lag, f"The lag of {option}", 0, max_lag) for lag in fields[2:]]
+        found = {Edge(a, b, lag) for a, b, lag in product(sources, targets, own or lags) if a != b}
+        if not found:
+            raise StrettoError(f"{option} needs two different processes, not {fields[0]} twice.")
+        edges |= found
+    return frozenset(edges)
+
+
+def _process(corpus: Corpus, name: Any, option: str) -> int:
+    if str(name) not in corpus.processes:
+        known = ", ".join(corpus.processes[:8]) + ", ..." * (len(corpus.processes) > 8)
+        raise StrettoError(f"{option} names {name!r}, but the processes are {known}.")
+    return corpus.processes.index(str(name))
