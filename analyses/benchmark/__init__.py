@@ -1,0 +1,1 @@
+"""stretto beside its peers, on the same data in the same run."""
