@@ -1,0 +1,1 @@
+from analyses import *  # noqa: F403
