@@ -5,14 +5,12 @@ from functools import partial
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from numpy.typing import NDArray
-from pytensor.compile.mode import Mode
-from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.tensor import TensorVariable
 
 from .guard import UnsupportedEdit, parents_among
+from .interpreter import interpreted
 
 Point = dict[str, NDArray]
 LogLikelihoods = Mapping[str, Callable[[NDArray], float]]
@@ -52,26 +50,16 @@ class Hyperparameters:
         factors = [rv for rv in model.basic_RVs if rv not in latent] + list(model.potentials)
         log_priors = [term.sum() for term in model.logp(factors, sum=False)] if factors else []
         self._input_names = list(values)
-        self._inputs = self._compile(list(values.values()))
+        self._inputs = interpreted(self.value_vars, list(values.values()))
         self._conditionals = {}
         for variable in self.value_vars:
             moved = [name for name, value in values.items() if parents_among([value], [variable])]
             terms = [term for term in log_priors if parents_among([term], [variable])]
             outputs = [pt.add(0.0, *terms), *(values[name] for name in moved)]
-            self._conditionals[variable.name] = moved, self._compile(outputs)
+            self._conditionals[variable.name] = moved, interpreted(self.value_vars, outputs)
         # Without the Jacobian, to report the density of the variables as they are declared.
-        self._log_prior = self._compile(
-            [model.logp(factors, jacobian=False) if factors else pt.constant(0.0)]
-        )
-
-    def _compile(self, outputs: list[TensorVariable]) -> Callable[..., list[NDArray]]:
-        # These graphs are a few scalars: interpreting them beats compiling for each data set.
-        outputs = rewrite_graph(
-            outputs, include=["canonicalize", "local_check_parameter_to_ninf_switch"], clone=True
-        )
-        mode = Mode(linker="py", optimizer="fast_compile")
-        return pytensor.function(
-            self.value_vars, outputs, mode=mode, on_unused_input="ignore", trust_input=True
+        self._log_prior = interpreted(
+            self.value_vars, [model.logp(factors, jacobian=False) if factors else pt.constant(0.0)]
         )
 
     def _arguments(self, point: Point) -> list[NDArray]:
@@ -79,10 +67,12 @@ class Hyperparameters:
 
     def inputs(self, point: Point) -> Point:
         """The value of each input at `point`."""
-        return dict(zip(self._input_names, self._inputs(*self._arguments(point)), strict=True))
+        values = map(np.asarray, self._inputs(*self._arguments(point)))
+        return dict(zip(self._input_names, values, strict=True))
 
     def log_prior(self, point: Point) -> float:
-        return float(self._log_prior(*self._arguments(point))[0])
+        with np.errstate(all="ignore"):
+            return float(self._log_prior(*self._arguments(point))[0])
 
     def update(self, point: Point, likelihoods: LogLikelihoods, rng: np.random.Generator) -> Point:
         """A new point, with each coordinate of each hyperparameter redrawn in turn."""
