@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from stretto.samplers.motifs.alignment import shifted, shifted_cosines
+from stretto.samplers.motifs.alignment import resemblance, shifted
 
 from .draws import Draw
 
-SAME_MOTIF = 0.6  # shifted cosine
+SAME_MOTIF = 0.6  # cosine of the smoothed tables
 FEWEST_OCCURRENCES = 2
 LEADING_MASS = 0.005  # what may be cut off before lag 0
 
@@ -86,9 +86,9 @@ def _matches(tables: NDArray, motifs: list[Motif]) -> dict[int, tuple[Motif, int
     if not (len(tables) and motifs):
         return {}
     known = np.array([motif.counts for motif in motifs])
-    cosine, shift = shifted_cosines(tables, known)
+    rough, exact, shift = resemblance(tables, known)
     # A crumb can resemble a large motif. Among look-alikes, pair those of like size.
     ratio = tables.sum(axis=(1, 2))[:, None] / known.sum(axis=(1, 2))
-    likeness = (cosine >= SAME_MOTIF) * cosine * np.minimum(ratio, 1 / ratio) ** 0.25
+    likeness = (rough >= SAME_MOTIF) * (rough + exact) * np.minimum(ratio, 1 / ratio) ** 0.25
     pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
     return {int(a): (motifs[b], int(shift[a, b])) for a, b in pairs if likeness[a, b] > 0}

@@ -14,21 +14,21 @@ from scipy.special import logsumexp
 from stretto.chains import Arrays
 from stretto.models.motifs import MotifData
 from stretto.samplers.motifs import DEFAULT_MOVES
-from stretto.samplers.motifs.alignment import shifted_cosines
+from stretto.samplers.motifs.alignment import resemblance
 from stretto.samplers.motifs.kernels.coincidence import coincidences
 from stretto.samplers.motifs.state import State, as_stream
 from stretto.workers import Workers
 
+from .consensus import SAME_MOTIF
 from .problem import Problem
 
 LEVEL = 0.05  # for all motifs of a fit together
-BLOCK_LENGTHS = 2  # words are shifted within blocks of this many motif lengths
+BLOCK_LENGTHS = 4  # words are shifted within blocks of this many motif lengths
 MOST_BLOCKS_A_STRETCH = 8
 MOST_BLOCKS_TESTED = 400
 MOST_WORDS_TESTED = 40
 LEAST_WORD_SHARE = 0.01
 REPLICATES = 128
-SAME_MOTIF = 0.6
 ROUNDS, SWEEPS, SETTLING = 45, 5, 5
 
 
@@ -86,13 +86,13 @@ def _test_half(
     found = _find_motifs(problem, start, blocks.without(data, half), rng)
     if not len(found):
         return log_p, 0
-    cosine, _ = shifted_cosines(tables, found)
+    rough, exact, _ = resemblance(tables, found)
     held_out = blocks.half[blocks.of_event] == half
-    for motif, twin in enumerate(cosine.argmax(axis=1)):
+    for motif, twin in enumerate((rough + exact).argmax(axis=1)):
         # Only the twin's words are free of the held-out events, so only they may be tested; and
         # they speak for this motif only if it has more than one of them.
         words, own = _main_words(found[twin]), _main_words(tables[motif])
-        if cosine[motif, twin] >= SAME_MOTIF and np.intersect1d(words, own).size > 1:
+        if rough[motif, twin] >= SAME_MOTIF and np.intersect1d(words, own).size > 1:
             activity, tested = _activity(data, blocks, held_out, words)
             log_p[motif] = _log_p_value(activity, blocks.widths[tested], found[twin, words], rng)
     return log_p, len(found)
