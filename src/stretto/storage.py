@@ -163,7 +163,8 @@ def _write_netcdf(tree: xr.DataTree, path: Path) -> None:
         for node in tree.subtree
     }
     # Built in memory, because HDF5 can crash the process when the disk fills under it.
-    path.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    # Copied, because Python 3.12 crashes collecting a BytesIO's view that a traceback holds.
+    path.write_bytes(bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding)))
 
 
 def _to_parquet(table: pd.DataFrame) -> np.ndarray:

@@ -1,0 +1,49 @@
+"""Write the small fits in saved/, which every later release must still open.
+
+Run it only to add the fits of a new format. Those of a released format are never remade.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import stretto
+from stretto.output import FORMAT
+
+AWKWARD_WORDS = ["<script>", "$x^$", "=1+1", "007", "NA"]
+
+
+def motif_events(rng):
+    """One sequence of five words, 25 times over, in noise."""
+    starts = 30 * np.arange(25) + rng.integers(0, 20, 25)
+    planted = [(start + lag, word) for start in starts for lag, word in enumerate(AWKWARD_WORDS)]
+    noise = zip(rng.integers(0, 750, 30), rng.choice(AWKWARD_WORDS, 30), strict=True)
+    return pd.DataFrame([*planted, *planted, *noise], columns=["time", "word"])
+
+
+def influence_events(rng, slices=400):
+    """The topic of "follower" mostly repeats that of "leader" one slice later."""
+    leader = np.cumsum(rng.random(slices) < 0.3) % 2
+    follower = np.roll(leader, 1) ^ (rng.random(slices) < 0.1)
+    rows = [
+        (time, process, AWKWARD_WORDS[2 * topic + rng.integers(3)])
+        for process, topics in {"leader": leader, "follower": follower}.items()
+        for time, topic in enumerate(topics)
+        for _ in range(4)
+    ]
+    return pd.DataFrame(rows, columns=["time", "process", "word"])
+
+
+if __name__ == "__main__":
+    rng = np.random.default_rng(0)
+    short = {"chains": 2, "draws": 20, "tune": 60, "cores": 1}
+    for fit in (
+        stretto.fit_motifs(motif_events(rng), length=8, **short),
+        stretto.fit_influence(influence_events(rng), topics=2, **short),
+    ):
+        folder = Path(__file__).parent / "saved" / f"format-{FORMAT}-{fit.kind}"
+        fit.save(folder, overwrite=True)
+        for unneeded in [*folder.glob("*.png"), folder / "report.html"]:
+            unneeded.unlink()
+        print(fit)

@@ -1,0 +1,69 @@
+"""Real fits on a Dask cluster of worker processes on this machine."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+import xarray as xr
+from distributed import LocalCluster
+
+import stretto
+from stretto.checkpoint import Checkpoint
+from stretto.model_file import built_in_source
+
+
+@pytest.fixture(scope="module")
+def client():
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    with cluster, cluster.get_client() as client:
+        yield client
+
+
+def assert_same(here, there):
+    xr.testing.assert_equal(here.trace, there.trace)
+    for name, table in here.tables.items():
+        pd.testing.assert_frame_equal(table, there.tables[name])
+
+
+def test_influence_by_address_equals_the_local_fit(client, saved):
+    events = stretto.open_fit(saved("influence")).events
+    options = {"topics": 2, "chains": 2, "draws": 20, "tune": 10, "quiet": True}
+    assert_same(
+        stretto.fit_influence(events, cores=1, **options),
+        stretto.fit_influence(events, scheduler=client.scheduler.address, **options),
+    )
+
+
+def test_motifs_equal_the_local_fit_though_a_worker_dies_in_mid_chain(client, saved, tmp_path):
+    events = stretto.open_fit(saved("motifs")).events
+    mine = tmp_path / "mine.py"
+    mine.write_bytes(built_in_source("motifs"))
+    options = {"length": 8, "chains": 2, "draws": 200, "model": mine, "quiet": True}
+    here = stretto.fit_motifs(events, cores=2, **options)
+
+    work, workers = tmp_path / "work", client.run(os.getpid)
+    with ThreadPoolExecutor() as thread:
+        running = thread.submit(
+            stretto.fit_motifs, events, scheduler=client, checkpoint=Checkpoint(work, 0), **options
+        )
+        while not any(work.glob("chain-*.npz")) and not running.done():
+            time.sleep(0.02)
+        victim = next(worker for worker, tasks in client.processing().items() if tasks)
+        os.kill(workers[victim], signal.SIGKILL)
+        there = running.result()
+    assert victim not in client.nthreads()
+    assert_same(here, there)
+
+    frame = events.to_frame()
+    for name in "abc":
+        frame.drop(columns="document").to_parquet(tmp_path / f"{name}.parquet")
+    parts = sorted(tmp_path.glob("*.parquet"))
+    local, remote = here.apply(parts, cores=1), here.apply(parts, scheduler=client)
+    assert local.occurrences["document"].nunique() == 3
+    pd.testing.assert_frame_equal(local.occurrences, remote.occurrences)
+    pd.testing.assert_frame_equal(local.surprise, remote.surprise)

@@ -1,0 +1,103 @@
+import json
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import stretto
+from stretto.archive import read_arrays, write_arrays
+from stretto.errors import StrettoError
+from stretto.model_file import built_in_source
+
+SAVED = sorted((Path(__file__).parent / "saved").iterdir())
+
+
+@pytest.mark.parametrize("folder", SAVED, ids=lambda folder: folder.name)
+def test_a_fit_of_every_format_opens_and_goes_on(folder):
+    fit = stretto.open_fit(folder)
+    assert set(fit.events.words) == {"<script>", "$x^$", "=1+1", "007", "NA"}
+    assert len(fit.tables[fit.main_table]) == 1
+    for name, table in fit.tables.items():
+        written = stretto.read_table(folder / f"{name}.csv")
+        assert written.shape == table.shape
+        if "word" in table:
+            assert written["word"].tolist() == table["word"].tolist()
+    assert fit.score(fit.events).gain > 0
+
+    longer = fit.sample_more(10, cores=1, quiet=True)
+    before, after = (f.trace["posterior"]["log_joint"].values for f in (fit, longer))
+    assert after.shape == (2, 30)
+    np.testing.assert_array_equal(after[:, :20], before)
+    assert len(longer.tables[fit.main_table]) == 1
+
+
+@pytest.mark.parametrize("kind", ["motifs", "influence"])
+def test_a_fit_reopens_whole(saved, tmp_path, kind):
+    fit = stretto.open_fit(saved(kind)).sample_more(5, cores=1, quiet=True)
+    fit.save(tmp_path / "out")
+    again = stretto.open_fit(tmp_path / "out")
+
+    xr.testing.assert_equal(again.trace, fit.trace)
+    xr.testing.assert_equal(az.from_netcdf(tmp_path / "out/trace.nc"), fit.trace)
+    for name, table in fit.tables.items():
+        pd.testing.assert_frame_equal(again.tables[name], table)
+    np.testing.assert_equal(again.arrays, fit.arrays)
+    np.testing.assert_equal(again.chains.snapshots, fit.chains.snapshots)
+    np.testing.assert_equal(again.chains.last_points, fit.chains.last_points)
+    assert again.settings == fit.settings
+    assert repr(again.checks()) == repr(fit.checks())
+    assert (repr(again), again._repr_html_()) == (repr(fit), fit._repr_html_())
+    assert (tmp_path / "out/traces.png").read_bytes().startswith(b"\x89PNG")
+    with pytest.raises(StrettoError, match="already holds"):
+        fit.save(tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", ["trace.nc", "events.nc", "state.npz", "stretto.json"])
+@pytest.mark.parametrize("harm", ["cut", "deleted"])
+def test_damage_is_named(saved, name, harm):
+    path = saved("motifs") / name
+    path.write_bytes(path.read_bytes()[:-20]) if harm == "cut" else path.unlink()
+    with pytest.raises(StrettoError, match=name):
+        stretto.open_fit(path.parent)
+
+
+def edit_manifest(folder, **changes):
+    path = folder / "stretto.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    return folder
+
+
+def test_a_later_format_asks_for_an_upgrade(saved):
+    with pytest.raises(StrettoError, match=r"format 99.*upgrade"):
+        stretto.open_fit(edit_manifest(saved("motifs"), format=99))
+
+
+def test_an_edited_model_runs_only_when_named(saved, tmp_path):
+    mine, ran = tmp_path / "mine.py", tmp_path / "ran"
+    code = f"{built_in_source('motifs').decode()}\nopen({str(ran)!r}, 'w').close()\n"
+    mine.write_text(code + "# A later comment changes nothing.")
+    folder = edit_manifest(saved("motifs"), model={"name": str(mine), "text": code})
+
+    fit = stretto.open_fit(folder)
+    assert fit.checks() and len(fit.timeline())
+    with pytest.raises(StrettoError, match=r"edited model.*mine\.py"):
+        fit.sample_more(5)
+    assert not ran.exists()
+
+    assert "alpha" in stretto.open_fit(folder, model=mine).model.named_vars
+    assert ran.exists()
+    mine.write_text(code + "changed = True")
+    with pytest.raises(StrettoError, match="not the model of this fit"):
+        stretto.open_fit(folder, model=mine)
+
+
+def test_arrays_are_stored_without_pickle(tmp_path):
+    with pytest.raises(ValueError, match="pickle"):
+        write_arrays(tmp_path / "a.npz", {"a": np.array([{}])})
+    write_arrays(tmp_path / "a.npz", {"a": [np.arange(2), {"b": 1.5}], "none": []})
+    np.testing.assert_equal(
+        read_arrays(tmp_path / "a.npz"), {"a": [[0, 1], {"b": 1.5}], "none": []}
+    )
