@@ -38,8 +38,7 @@ def apply_in_pieces(
     fixed: FixedMotifs, like: Events, source: Any, seed: int, workers: Workers, **reading: Any
 ) -> Iterator[Applied]:
     """Results for a few whole documents at a time. Workers read the parts of a corpus."""
-    labels = like._rows(np.zeros(like.bin.size, bool))
-    read = partial(read_events, like=labels, **reading)
+    read = partial(read_events, like=like.without_rows(), **reading)
     pieces = list_parts(source, reading.get("document"))
     if len(pieces) == 1:
         events = read(pieces[0])

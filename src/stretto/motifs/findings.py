@@ -12,6 +12,7 @@ from stretto.workers import Workers
 from . import coupling
 from .consensus import Motif, match_motifs
 from .draws import Draw
+from .episodes import episode_reach, episodes
 from .occurrences import Occurrences, pooled, spaced_origins, summarise, typical_size
 from .problem import Problem
 
@@ -27,6 +28,7 @@ class Found:
     phi: NDArray[np.float64]
     occurrences: Occurrences
     typical_size: float
+    episode_reach: int
     found_by: NDArray[np.bool_]
     coupling_p: float
 
@@ -70,10 +72,13 @@ def find(
             mine = np.flatnonzero(draw.motif == sighting.motif)
             start = origins[draw.data.document[draw.first[mine]]] + draw.start[mine]
             seen.append(pooled(start - sighting.shift, draw.size[mine]))
+        reach = episode_reach(seen, problem.data.length)
+        seen = [episodes(*one, reach) for one in seen]
         typical = typical_size(np.concatenate([sizes for _, sizes in seen]))
-        occurrences = summarise(seen, n_draws, motif.counts, typical)
+        occurrences = summarise(seen, n_draws, motif.counts, typical, reach)
         phi = (motif.counts + eta) / (motif.counts + eta).sum()
-        found.append(Found(motif, phi, occurrences, typical, motif.found_by(draws), p_value))
+        found_by = motif.found_by(draws)
+        found.append(Found(motif, phi, occurrences, typical, reach, found_by, p_value))
     return sorted(found, key=lambda one: (not one.reported, not one.coupled, -one.events))
 
 

@@ -12,6 +12,7 @@ from stretto.samplers.motifs.moves import MotifAndStart, ReseatEvents
 from stretto.samplers.motifs.state import State, as_prior, as_stream
 
 from .draws import Draw
+from .episodes import episodes
 from .findings import Found
 from .occurrences import Occurrences, pooled, summarise
 
@@ -37,8 +38,9 @@ class FixedMotifs:
     """
 
     phi: NDArray  # motif by word by lag
-    onsets: NDArray  # by reported motif, like the next
+    onsets: NDArray  # by reported motif, like the next two
     typical_sizes: NDArray
+    episode_reaches: NDArray
     background_words: NDArray
     other_words: NDArray  # of the events outside the reported motifs
     all_words: NDArray  # of all events
@@ -57,6 +59,7 @@ class FixedMotifs:
             phi=np.pad(phi, ((0, 0), (0, 1), (0, 0))),
             onsets=np.array([one.motif.onset for one in reported], np.int64),
             typical_sizes=np.array([one.typical_size for one in reported]),
+            episode_reaches=np.array([one.episode_reach for one in reported], np.int64),
             background_words=_with_unseen(background * totals.sum()),
             other_words=_with_unseen(others),
             all_words=_with_unseen(totals),
@@ -97,15 +100,12 @@ class FixedMotifs:
 
     def occurrences(self, drawn: Sequence[Seated]) -> list[Occurrences]:
         """Those of each reported motif, with starts in the document's own bins."""
-        return [
-            summarise(
-                [pooled(d.start[d.motif == k], d.size[d.motif == k]) for d in drawn],
-                len(drawn),
-                self.phi[k],
-                typical,
-            )
-            for k, typical in enumerate(self.typical_sizes)
-        ]
+        found = []
+        for k, reach in enumerate(self.episode_reaches):
+            tables = (pooled(d.start[d.motif == k], d.size[d.motif == k]) for d in drawn)
+            seen = [episodes(*one, reach) for one in tables]
+            found.append(summarise(seen, len(drawn), self.phi[k], self.typical_sizes[k], reach))
+        return found
 
 
 def _with_unseen(counts: NDArray) -> NDArray:

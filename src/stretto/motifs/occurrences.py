@@ -42,7 +42,11 @@ def typical_size(sizes: NDArray) -> float:
 
 
 def summarise(
-    seen: Sequence[tuple[NDArray, NDArray]], n_draws: int, table: NDArray, typical: float
+    seen: Sequence[tuple[NDArray, NDArray]],
+    n_draws: int,
+    table: NDArray,
+    typical: float,
+    episode_reach: int,
 ) -> Occurrences:
     """One motif's occurrences, from each draw's pooled starts and sizes.
 
@@ -55,7 +59,7 @@ def summarise(
     order = order[np.argsort(start[order], kind="stable")]
     draw, start, size = draw[order], start[order], size[order]
     blur = _blur(table)
-    reach = 2 * blur + 1
+    reach = max(2 * blur + 1, episode_reach)
 
     peaks, weight = pooled(start, size)
     edges = np.searchsorted(start, np.column_stack([peaks - reach, peaks + reach + 1]))

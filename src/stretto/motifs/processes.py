@@ -47,5 +47,5 @@ def as_processes(events: Events, starts: Sequence[NDArray], bins: int) -> Events
         spans=spans,
         origins=origins,
         width=float(as_fraction(events.width) * bins),
-        unused_columns=(),
+        notes=(),
     )
