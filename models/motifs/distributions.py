@@ -195,7 +195,7 @@ class TimedWords(Distribution):
 
 
 def _scalar(value: Any, name: str) -> Tensor:
-    tensor = pt.as_tensor(np.float64(value) if np.isscalar(value) else value)
+    tensor = pt.as_tensor(np.float64(value) if isinstance(value, int | float) else value)
     if tensor.ndim:
         raise ValueError(f"{name} must be one number, shared by all documents.")
     return tensor

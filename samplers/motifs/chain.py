@@ -61,7 +61,7 @@ class Chain:
 
     def _set_prior(self) -> None:
         alpha, gamma, eta, share = (self.inputs[n] for n in ("alpha", "gamma", "eta", "share"))
-        words = self.inputs.get("background_words", self.words)
+        words = self.inputs["background_words"] if self.words is None else self.words
         self.state.prior = as_prior(float(alpha), float(gamma), eta, float(share), words)
 
     def _repair(self) -> None:

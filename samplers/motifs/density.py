@@ -9,7 +9,7 @@ from scipy.special import gammaln, xlog1py, xlogy
 from .state import State
 
 
-def log_rising(base: NDArray | float, n: NDArray) -> NDArray:
+def log_rising(base: NDArray | float, n: NDArray | np.integer | int) -> NDArray:
     return gammaln(base + n) - gammaln(base)
 
 
@@ -37,8 +37,7 @@ class Density:
         return self.n_occurrences * np.log(alpha) - log_rising(alpha, self.seated).sum()
 
     def gamma(self, gamma: NDArray) -> float:
-        n = np.asarray(self.n_occurrences)
-        return self.motif_events.size * np.log(gamma) - log_rising(gamma, n)
+        return self.motif_events.size * np.log(gamma) - log_rising(gamma, self.n_occurrences)
 
     def eta(self, eta: NDArray) -> float:
         if not eta.min() > 0:

@@ -50,7 +50,8 @@ def merge_at_offsets(state: State, log_joint: Callable[[], float]) -> None:
         for small, large in np.argwhere(np.tril(score > bar, -1))
     ]
     profiles = np.square(tables, dtype=float).sum(axis=1)
-    best, before, merged = log_joint(), state.assignment(), set()
+    best, before = log_joint(), state.assignment()
+    merged: set[int] = set()
     for _, small, large, shift in sorted(candidates)[:MOST_MERGES_TRIED]:
         if merged & {small, large}:
             continue

@@ -64,7 +64,7 @@ class State:
             offset=room(),
             cells=room(),
             seated=np.zeros(stream.spans.size, np.int64),
-            count=np.zeros(1, np.int64),
+            in_use=np.zeros(1, np.int64),
         )
         columns = slots + 1
         self.tables = Tables(
@@ -94,7 +94,7 @@ class State:
 
     @property
     def n_occurrences(self) -> int:
-        return int(self.seating.count[0])
+        return int(self.seating.in_use[0])
 
     @property
     def motifs(self) -> NDArray[np.intp]:
@@ -126,7 +126,7 @@ class State:
         seating, tables, n = self.seating, self.tables, assignment.motif.size
         seating.seat[:], seating.motif[:n], seating.start[:n] = assignment
         seating.size[:n] = np.bincount(seating.seat + 1, minlength=n + 1)[1:]
-        seating.count[0] = n
+        seating.in_use[0] = n
         regroup(self.stream, seating, self.scratch)
 
         motif = seating.motif[: self.n_occurrences]

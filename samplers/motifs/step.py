@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
+from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence
 from pytensor.tensor import TensorVariable
 
@@ -29,7 +30,7 @@ class MotifStep(BlockedStep):
 
     name = "motif"
     default_tune_steps = 100
-    stats_dtypes_shapes: ClassVar = {
+    stats_dtypes_shapes: ClassVar[dict[str, tuple[type, list[int]]]] = {
         "log_joint": (float, []),
         "n_motifs": (int, []),
         "n_occurrences": (int, []),
@@ -165,4 +166,4 @@ class _Simplex:
         )
 
 
-pm.STEP_METHODS.append(MotifStep)
+STEP_METHODS.append(MotifStep)

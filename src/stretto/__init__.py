@@ -1,7 +1,9 @@
 """Temporal motifs and influence between streams of timed events."""
 
+import sys
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 _HERE = Path(__file__).resolve().parent
@@ -33,3 +35,15 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+class _Package(ModuleType):
+    """Importing a model brings its step method, or a bare `pm.sample()` would pick Metropolis."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "models":
+            import_module("stretto.samplers")
+
+
+sys.modules[__name__].__class__ = _Package

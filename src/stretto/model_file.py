@@ -6,18 +6,20 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module, resources
+from importlib import import_module
 from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
+import stretto
 from stretto.errors import StrettoError
 
 FUNCTION_NAMES = {"motifs": "motif_model", "influence": "influence_model"}
+_MODELS = Path(stretto.__path__[-1]) / "models"  # Importing it would load PyMC.
 
 
 def built_in_source(kind: str) -> bytes:
-    return (resources.files("stretto.models") / kind / "model.py").read_bytes()
+    return (_MODELS / kind / "model.py").read_bytes()
 
 
 @dataclass(frozen=True)

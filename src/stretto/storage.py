@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import xarray as xr
 
 from stretto.archive import read_arrays, write_arrays
@@ -83,7 +84,7 @@ def open_fit(folder: str | Path, *, model: ModelArgument = None) -> Any:
             if _sha256(folder / name) != manifest["sha256"][name]:
                 raise ValueError(f"{name} has changed since it was saved")
         state = read_arrays(folder / "state.npz")
-        tables = {name: pd.read_parquet(io.BytesIO(data)) for name, data in state["tables"].items()}
+        tables = {name: _from_parquet(data) for name, data in state["tables"].items()}
         trace = xr.load_datatree(folder / "trace.nc", engine="h5netcdf")
         fields = {
             "events": Events.from_dataset(xr.load_dataset(folder / "events.nc", engine="h5netcdf")),
@@ -169,6 +170,14 @@ def _write_netcdf(tree: xr.DataTree, path: Path) -> None:
 
 def _to_parquet(table: pd.DataFrame) -> np.ndarray:
     return np.frombuffer(table.to_parquet(), np.uint8)
+
+
+def _from_parquet(data: np.ndarray) -> pd.DataFrame:
+    table = pq.ParquetFile(io.BytesIO(data)).read()
+    # Parquet restores categories of text only, and labels may be numbers.
+    columns = table.schema.pandas_metadata["columns"]
+    kinds = {c["name"]: "category" for c in columns if c["pandas_type"] == "categorical"}
+    return table.to_pandas().astype(kinds)
 
 
 def _sha256(path: Path) -> str:

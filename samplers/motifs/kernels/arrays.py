@@ -47,7 +47,7 @@ class Seating(NamedTuple):
     offset: NDArray[np.int32]  # into `cells`
     cells: NDArray[np.int32]  # of the events, grouped by occurrence; equal cells are adjacent
     seated: NDArray[np.int64]  # by document: events outside the background
-    count: NDArray[np.int64]  # [occurrences]
+    in_use: NDArray[np.int64]  # [number of occurrences]
 
 
 class Tables(NamedTuple):

@@ -29,7 +29,7 @@ def reseat_events(
     """
     length, active, cumulative = stream.length, scratch.active, scratch.weight
     seat, start, motif, size = seating.seat, seating.start, seating.motif, seating.size
-    n_sorted = n_numbers = n_occurrences = seating.count[0]
+    n_sorted = n_numbers = n_occurrences = seating.in_use[0]
     _sort_by_start(seating, scratch)
     for k in range(tables.total.size):
         scratch.inverse[k] = 1.0 / (tables.total[k] + prior.eta_total)
@@ -105,7 +105,7 @@ def reseat_events(
                 seated += 1
                 size[chosen] += 1
         seating.seated[j] = seated
-    seating.count[0] = n_numbers
+    seating.in_use[0] = n_numbers
 
 
 @kernel
@@ -118,7 +118,7 @@ def regroup(stream: Stream, seating: Seating, scratch: Scratch) -> None:
     number, cursor = scratch.active, scratch.order
     start, motif, size = scratch.number, scratch.spare, seating.offset
     filled = 0
-    for o in range(seating.count[0]):
+    for o in range(seating.in_use[0]):
         number[o] = NEW
         start[o], motif[o], size[o] = seating.start[o], seating.motif[o], seating.size[o]
         filled += size[o]
@@ -138,14 +138,14 @@ def regroup(stream: Stream, seating: Seating, scratch: Scratch) -> None:
         cursor[o] += 1
     for o in range(n):
         seating.offset[o] = cursor[o] - seating.size[o]
-    seating.count[0] = n
+    seating.in_use[0] = n
 
 
 @inner
 def _sort_by_start(seating: Seating, scratch: Scratch) -> None:
     """Insertion sort: a start is never more than a length away from its first event."""
     order = scratch.order
-    for o in range(seating.count[0]):
+    for o in range(seating.in_use[0]):
         place = o
         while place > 0 and seating.start[order[place - 1]] > seating.start[o]:
             order[place] = order[place - 1]

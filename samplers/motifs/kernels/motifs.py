@@ -33,7 +33,7 @@ def shift_motifs(
     first_lag, last_lag = scratch.exponent, scratch.exponent[n_motifs:]
     for k in range(n_motifs):
         first_lag[k], last_lag[k] = length, -1
-    for o in range(seating.count[0]):
+    for o in range(seating.in_use[0]):
         k = seating.motif[o]
         first, last = lag_range(seating, length, o)
         first_lag[k], last_lag[k] = min(first_lag[k], first), max(last_lag[k], last)
@@ -79,7 +79,7 @@ def split_or_merge(
     stream: Stream, prior: Prior, seating: Seating, tables: Tables, scratch: Scratch
 ) -> bool:
     """Sequentially allocated split-merge, anchored at two occurrences. True if accepted."""
-    n, length, members = seating.count[0], stream.length, scratch.order
+    n, length, members = seating.in_use[0], stream.length, scratch.order
     if n < 2:
         return False
     anchor = int(uniform(scratch.random) * n)
@@ -130,7 +130,7 @@ def split_or_merge(
 def _members(seating: Seating, scratch: Scratch, one: int, another: int) -> int:
     """List the occurrences of two motifs in scratch.order, and return their number."""
     n = 0
-    for o in range(seating.count[0]):
+    for o in range(seating.in_use[0]):
         scratch.order[n] = o
         n += (seating.motif[o] == one) | (seating.motif[o] == another)
     return n

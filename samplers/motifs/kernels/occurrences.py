@@ -40,7 +40,7 @@ def reseat_occurrences(
     Eq. 19 does, which is the true conditional only when the motifs are held fixed.
     """
     length = stream.length
-    for o in range(seating.count[0]):
+    for o in range(seating.in_use[0]):
         # The event pass already redraws the motif and start of a lone event.
         if jointly and seating.size[o] == 1:
             continue

@@ -92,7 +92,8 @@ def _apply(args: argparse.Namespace) -> None:
     pieces = apply_in_pieces(
         fit._fixed, fit.events, source, args.seed, workers, **reading_options(args)
     )
-    likely, unseen = 0, []
+    likely = 0
+    unseen: list[pd.DataFrame] = []
     with writing(args.out, args.overwrite, {"kind": "apply", "seed": args.seed}) as stage:
         for piece in pieces:
             write_table(piece.occurrences, stage / "occurrences.csv", append=bool(unseen))

@@ -1,7 +1,7 @@
 """Find a fit's motifs in new recordings, one document at a time."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -38,7 +38,7 @@ def apply_in_pieces(
     fixed: FixedMotifs, like: Events, source: Any, seed: int, workers: Workers, **reading: Any
 ) -> Iterator[Applied]:
     """Results for a few whole documents at a time. Workers read the parts of a corpus."""
-    read = partial(read_events, like=like.without_rows(), **reading)
+    read: Callable[[Any], Events] = partial(read_events, like=like.without_rows(), **reading)
     pieces = list_parts(source, reading.get("document"))
     if len(pieces) == 1:
         events = read(pieces[0])
@@ -46,7 +46,7 @@ def apply_in_pieces(
             print(f"Read {events.describe()}", flush=True)
         task = np.cumsum(np.bincount(events.document, events.count, events.spans.size))
         groups = events.documents.groupby(task // _EVENTS_A_TASK)
-        pieces, read = [events.select(group) for group in groups.values()], partial(read_events)
+        pieces, read = [events.select(group) for group in groups.values()], read_events
     # Loads the kernels before the workers fork.
     fixed.sample(np.zeros(1, np.int64), np.zeros(1, np.int64), 1, np.random.default_rng(0))
     return workers.map(lambda piece: _apply(fixed, read(piece), seed), pieces)

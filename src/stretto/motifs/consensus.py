@@ -67,7 +67,7 @@ def match_motifs(draws: Sequence[Sequence[Draw]]) -> list[Motif]:
                     motifs.append(Motif(np.zeros(data.shape)))
                 motif, shift = matches.get(row, (motifs[-1], 0))
                 motif.summed += shifted(table, shift)
-                evidence = draw.evidence(k, table, word_totals)
+                evidence = draw.evidence(int(k), table, word_totals)
                 motif.sightings.append(Sighting(c, d, int(k), shift, evidence))
             # Forget what can no longer reach half of this chain, or passing crumbs pile up.
             motifs = [m for m in motifs if _may_last(m, c, d, len(chain))]

@@ -106,8 +106,8 @@ def event_motifs(reported: Sequence[Found], draws: Sequence[Sequence[Draw]]) -> 
         votes = np.zeros((len(draws), min(piece, n_events - begin), choices), np.int16)
         row = np.arange(votes.shape[1]) * choices
         for c, chain in enumerate(draws):
-            for draw, number in zip(chain, by_occurrence[c], strict=True):
-                votes[c].ravel()[row + number[draw.seat[events]]] += 1
+            for draw, labels in zip(chain, by_occurrence[c], strict=True):
+                votes[c].ravel()[row + labels[draw.seat[events]]] += 1
         likeliest[:-1, events] = votes.argmax(axis=2)
         likeliest[-1, events] = votes.sum(axis=0).argmax(axis=1)
     return likeliest

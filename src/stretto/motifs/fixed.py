@@ -76,7 +76,8 @@ class FixedMotifs:
         """Draws for one document's events, which are sorted by time."""
         n_motifs, n_words, length = self.phi.shape
         if not (n_motifs and time.size):
-            return [Seated(*np.zeros((3, 0), np.int64), 1.0)] * DRAWS
+            none = np.zeros(0, np.int64)
+            return [Seated(none, none, none, 1.0)] * DRAWS
         data = MotifData(np.zeros_like(word), time, word, np.array([span]), range(n_words), length)
         state = State(as_stream(data), n_words, n_motifs)
         counts = np.rint(self.phi * _SCALE).astype(np.int32)

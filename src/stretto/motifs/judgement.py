@@ -97,7 +97,8 @@ def _follows(second: Found, first: Found) -> bool:
     earlier, later = (one.occurrences.likely().start + one.motif.onset for one in (first, second))
     length = first.phi.shape[1]
     hits = [np.isin(earlier + delay, later).sum() for delay in range(1, 2 * length)]
-    return max(hits, default=0) >= max(FEWEST_LINKED, LINKED * max(earlier.size, later.size))
+    needed = max(FEWEST_LINKED, LINKED * max(earlier.size, later.size))
+    return any(count >= needed for count in hits)
 
 
 def _named(numbers: Sequence[int]) -> str:

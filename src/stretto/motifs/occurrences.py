@@ -21,7 +21,8 @@ class Occurrences(NamedTuple):
     probability: NDArray[np.float64]
 
     def likely(self) -> "Occurrences":
-        return Occurrences(*(column[self.probability >= LIKELY] for column in self))
+        kept = self.probability >= LIKELY
+        return Occurrences(self.start[kept], self.events[kept], self.probability[kept])
 
 
 def spaced_origins(spans: NDArray, length: int) -> NDArray[np.int64]:

@@ -47,7 +47,7 @@ def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generat
         values = np.array([statistic(*sample) for sample in samples])
         return values[0], values[1:]
 
-    busiest = np.unique(samples[0][1], return_counts=True)[1].max()
+    busiest = int(np.unique(samples[0][1], return_counts=True)[1].max())
     crowding, lags = _classes(1, 2 * busiest), _classes(0, 2 * data.length)
     common = np.argsort(-np.bincount(data.word), kind="stable")[:PAIRED_WORDS]
     names = words[common]
@@ -124,8 +124,8 @@ def _pairs(word: NDArray, time: NDArray, chosen: NDArray, lags: NDArray) -> NDAr
     """For each class of lags, how often one chosen word is followed by another."""
     row, column = np.nonzero(word[:, None] == chosen)
     times, place = np.unique(time[row], return_inverse=True)
-    counts = np.bincount(place * chosen.size + column, minlength=times.size * chosen.size)
-    counts = counts.reshape(-1, chosen.size).astype(float)
+    cells = np.bincount(place * chosen.size + column, minlength=times.size * chosen.size)
+    counts = cells.reshape(-1, chosen.size).astype(float)
     before = np.vstack([np.zeros(chosen.size), np.cumsum(counts, axis=0)])
     return np.diff(
         [counts.T @ before[np.searchsorted(times, times + g)] for g in lags], axis=0

@@ -25,7 +25,7 @@ def completion_score(fixed: FixedMotifs, events: Events, seed: int) -> Score:
     for d, time, word in documents_of(events, fixed.all_words.size - 1):
         span, hidden = int(events.spans[d]), hiding.random(time.size) < HIDDEN_SHARE
         drawn = fixed.sample(time[~hidden], word[~hidden], span, rng)
-        alpha = float(fixed.alpha_per_event) * max(np.count_nonzero(~hidden), 1)
+        alpha = float(fixed.alpha_per_event) * max(int((~hidden).sum()), 1)
         time, word = time[hidden], word[hidden]
         block = block_of(events.spans, np.full(time.size, d), time)
         predicted = _predictive(fixed, drawn, alpha, time, word, span)
