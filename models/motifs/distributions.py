@@ -4,6 +4,7 @@ Shapes are fixed. There is an occurrence slot for each event, and an occurrence 
 its first event: o[i] is that event, and k and ost are read at o[i].
 """
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,13 @@ from pytensor.tensor.random.op import RandomVariable
 from . import generators
 from .data import MotifData
 from .generators import UNUSED
+
+# The generators are whole-array NumPy, which loses nothing by running outside Numba.
+warnings.filterwarnings(
+    "ignore",
+    "Numba will use object mode to run "
+    "(log_dirichlet|occurrence_seating|motif_seating|starts|timed_words)_rv",
+)
 
 
 class MotifVariable(RandomVariable):

@@ -50,7 +50,7 @@ class Declaration:
         self.inputs["eta"] = _without_batch(_parameters(self.log_phi)[0])
         self.latent = [self.o, self.k, self.ost, self.log_phi]
         self.words = None
-        if words in model.free_RVs and isinstance(words.owner.op, DirichletRV):
+        if _is_conjugate(words, self.events, model):
             self.words = words
             self.latent.append(words)
             self.inputs["background_prior"] = _parameters(words)[0]
@@ -85,6 +85,14 @@ class Declaration:
 
 def _parameters(rv: TensorVariable) -> list[TensorVariable]:
     return rv.owner.op.dist_params(rv.owner)
+
+
+def _is_conjugate(words: TensorVariable, events: TensorVariable, model: pm.Model) -> bool:
+    """A Dirichlet that only the events read. Any other is slice sampled as a hyperparameter."""
+    if words not in model.free_RVs or not isinstance(words.owner.op, DirichletRV):
+        return False
+    read = [x for rv in model.basic_RVs if rv is not events for x in rv.owner.inputs]
+    return not any(rv is words for rv in parents_among(read + model.potentials, model.basic_RVs))
 
 
 def _without_batch(eta: TensorVariable) -> TensorVariable:

@@ -15,6 +15,8 @@ from .findings import Found
 from .results import leading_words
 
 MINOR_SHARE = 0.01  # of all events: disagreement on a smaller, uncoupled motif is only a warning
+MAJOR_SHARE = 0.1  # an unlisted motif of this share is mentioned, if its occurrences are clusters
+CLUSTER_SIZE = 5
 LINKED = 0.7  # share of each motif's occurrences that stand at one delay from the other's
 FEWEST_LINKED = 5
 
@@ -29,7 +31,9 @@ def judge(
     paper: bool,
 ) -> Verdict:
     mixing = convergence_findings(diagnostics, chains, draws)
-    if chains > 1 and diagnostics["r_hat"].notna().any() and not any(f.supported for f in found):
+    doubtful = [one for one in found if not one.reported and _weighty(one, n_events)]
+    nothing = not doubtful and not any(one.supported for one in found)
+    if nothing and chains > 1 and diagnostics["r_hat"].notna().any():
         why = "With no motif, lone events and the background explain the same data, so they wander."
         mixing = [
             replace(finding, level="warning", advice=why) if finding.level != "note" else finding
@@ -37,6 +41,13 @@ def judge(
         ]
     reported = [one for one in found if one.reported]
     findings = [*_agreement(found, words, n_events, chains), *mixing, *_window(reported)]
+    if doubtful := [one for one in doubtful if one.common]:
+        share = sum(one.events for one in doubtful) / n_events
+        text = (
+            f"{share:.0%} of the events form clusters that are not shown to recur beyond chance "
+            f"(words {leading_words(doubtful[0].phi, words)}), so they are not listed."
+        )
+        findings.append(Finding("warning", text, "A longer recording may settle that."))
     if loose := [number for number, one in enumerate(reported, 1) if not one.coupled]:
         text = f"In {_named(loose)} the words are not shown to keep time with one another."
         findings.append(Finding("note", text, "Single words' bursts can explain that much."))
@@ -44,6 +55,11 @@ def judge(
         text = "The paper's Eqs. 18-22 only approximate the posterior, and it has no background."
         findings.append(Finding("warning", text, "Leave out --paper unless you are studying it."))
     return Verdict(findings)
+
+
+def _weighty(one: Found, n_events: int) -> bool:
+    """In noise the chains hold a motif too, but its occurrences are lone events."""
+    return one.typical_size >= CLUSTER_SIZE and one.events >= MAJOR_SHARE * n_events
 
 
 def _agreement(

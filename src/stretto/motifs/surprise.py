@@ -62,7 +62,9 @@ def _of_bins(
 def _excess(count: NDArray | int, rate: NDArray) -> NDArray:
     log_rates, entropies = _poisson_entropies()
     entropy = np.exp(np.interp(np.log(rate), log_rates, np.log(entropies)))
-    entropy = np.where(rate > np.exp(log_rates[-1]), np.log(2 * math.e * math.pi * rate) / 2, entropy)
+    entropy = np.where(
+        rate > np.exp(log_rates[-1]), np.log(2 * math.e * math.pi * rate) / 2, entropy
+    )
     return rate - count * np.log(rate) + gammaln(count + 1) - entropy
 
 

@@ -1,0 +1,1 @@
+"""The motif model on simulated and real recordings."""

@@ -1,0 +1,61 @@
+"""Each predictive check passes on data from the model, and fails where the model is wrong."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stretto
+from stretto.analyses.motifs.simulate import sequence
+from stretto.models.motifs import generators
+
+WORDS, LENGTH, SPAN, EVENTS = 8, 6, 1500, 3000
+
+
+def from_the_model(seed, starts=None, sizes=None):
+    rng, document = np.random.default_rng(seed), np.zeros(EVENTS, int)
+    o = generators.draw_occurrences(rng, 60.0, 0.2, document)
+    if sizes:
+        o = np.where(o < 0, o, np.arange(EVENTS) // sizes * sizes)
+    span = np.full(EVENTS, SPAN)
+    ost = rng.integers(SPAN - LENGTH, size=EVENTS) if starts is None else starts(rng)
+    phi = np.array([sequence(rng, WORDS, LENGTH) for _ in range(2)]) + 1e-3
+    k, words = rng.integers(2, size=EVENTS), rng.dirichlet(np.ones(WORDS))
+    rows = generators.draw_timed_words(rng, o, k, ost, np.log(phi), words, span)
+    return pd.DataFrame(rows, columns=["word", "time"])
+
+
+def failed(events, **options):
+    options |= {"chains": 2, "tune": 50, "draws": 10, "sweeps": 4, "cores": 1, "quiet": True}
+    checks = stretto.fit_motifs(events, LENGTH + 2, **options).checks()
+    assert len(checks) == 5
+    return {check.name for check in checks if not check.passed}
+
+
+def test_all_pass_on_data_from_the_model():
+    assert failed(from_the_model(0)) == set()
+
+
+def test_a_prior_that_denies_the_word_frequencies(edited):
+    model = edited(
+        ("np.log(0.1), 1.5", "np.log(1e4), 0.01"), ("np.ones(len(data.words))", "np.full(8, 1e5)")
+    )
+    assert "word counts" in failed(from_the_model(0), model=model)
+
+
+def test_a_recorder_that_keeps_two_events_a_bin():
+    assert "events per bin" in failed(from_the_model(0).groupby("time").head(2))
+
+
+def test_words_that_cannot_repeat_within_a_bin():
+    assert "lagged co-occurrence" in failed(from_the_model(0).drop_duplicates())
+
+
+@pytest.mark.parametrize(
+    ("change", "check"),
+    [
+        ({"sizes": 20}, "occurrence sizes"),
+        ({"starts": lambda rng: 50 * rng.integers(SPAN // 50, size=EVENTS)}, "occurrence gaps"),
+    ],
+)
+def test_occurrences_that_are_too_regular(change, check):
+    assert check in failed(from_the_model(0, **change))

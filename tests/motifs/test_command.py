@@ -1,0 +1,56 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from stretto.cli import main
+
+SHORT = ["--chains", "2", "--tune", "40", "--draws", "20", "--cores", "1"]
+
+
+def test_a_file_to_motifs_to_their_occurrences_in_another(tmp_path, capsys):
+    words = ["<script>", "$x^$", "=1+1", "007"]
+    starts = np.cumsum(np.random.default_rng(0).integers(8, 40, 60))
+    lags = np.tile(np.arange(12) // 3, starts.size)
+    events = pd.DataFrame({"time": (starts.repeat(12) + lags) / 4, "word": np.take(words, lags)})
+    events.to_csv(tmp_path / "events.csv", index=False)
+    events.assign(time=events["time"] - 1000).to_csv(tmp_path / "earlier.csv", index=False)
+    fit, applied = tmp_path / "fit", tmp_path / "applied"
+
+    main(["motifs", f"{tmp_path}/events.csv", "--length", "1.5", "--out", str(fit), *SHORT])
+    assert "720 events, 4 words" in capsys.readouterr().out
+    assert list(pd.read_csv(fit / "motifs.csv")) == ["motif", "word", "lag", "probability"]
+    assert list(pd.read_csv(fit / "occurrences.csv")["start"]) == list(starts / 4)
+    assert all((fit / name).stat().st_size for name in ("raster.png", "trace.nc", "report.html"))
+
+    main(["apply", str(fit), f"{tmp_path}/earlier.csv", "--out", str(applied)])
+    assert list(pd.read_csv(applied / "occurrences.csv")["start"]) == list(starts / 4 - 1000)
+    assert list(pd.read_csv(applied / "surprise.csv")) == ["document", "time", "surprise"]
+
+
+def test_the_demo_finds_both_sequences_of_the_song(tmp_path):
+    main(["demo", "--out", str(tmp_path / "song"), "--quiet"])
+    first, second = pd.read_csv(tmp_path / "song" / "summary.csv")[:2].itertuples()
+    assert first.words_coupled
+    assert second.words_coupled
+    assert min(first.events, second.events) > 700
+
+
+@pytest.mark.parametrize(
+    ("text", "length", "message"),
+    [
+        ("", "5", "empty"),
+        ("time,size\n1,2\n", "5", "word"),
+        ("time,word\n1,a\nsoon,b\n", "5", "line 3"),
+        ("time,word\n1,a\n", "-1", "--length"),
+        ("time,word\n1,a\n", "long", "--length"),
+    ],
+)
+def test_bad_input_gets_one_line(tmp_path, capsys, text, length, message):
+    (tmp_path / "events.csv").write_text(text)
+    status = main(
+        ["motifs", f"{tmp_path}/events.csv", "--length", length, "--out", f"{tmp_path}/f"]
+    )
+    (line,) = capsys.readouterr().err.splitlines()
+    assert status
+    assert message in line
+    assert not (tmp_path / "f").exists()

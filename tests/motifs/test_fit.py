@@ -1,0 +1,132 @@
+"""One fit of planted motifs, and everything that a user does with it."""
+
+from dataclasses import replace
+
+import arviz as az
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+
+import stretto
+from stretto.analyses.motifs.recovery import recovery
+from stretto.analyses.motifs.reuse import from_time, surprise_auc
+from stretto.analyses.motifs.simulate import Scenario, simulate
+
+
+@pytest.fixture(scope="module")
+def later(truth, halves):
+    return from_time(truth, halves[1].origins[0])
+
+
+@pytest.fixture(scope="module")
+def reopened(fit, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved") / "fit"
+    fit.save(folder)
+    return stretto.open_fit(folder)
+
+
+def test_the_planted_motifs_come_back(fit, truth, later):
+    earlier = replace(truth, occurrences=truth.occurrences.drop(later.occurrences.index))
+    found = recovery(earlier, fit.motifs, fit.occurrences)
+    assert (found["whole"], found["spurious"]) == (3, 0)
+    assert found["f1"] > 0.95
+    assert fit.summary["words_coupled"].all()
+    assert "All 2 chains found motifs 1 to 3." in str(fit.verdict)
+    assert "window" not in str(fit.verdict)
+    assert fit.motifs.groupby("motif")["probability"].sum().values == pytest.approx(1)
+
+
+def test_events_are_assigned_to_the_motif_that_made_them(fit, truth):
+    assigned = fit.assignments()
+    made_by = truth.events["occurrence"].map(truth.occurrences["motif"]).fillna(-1)
+    table = pd.crosstab(made_by.values[: len(assigned)], assigned["motif"].fillna(0))
+    assert table.max(axis=1).sum() > 0.85 * len(assigned)
+
+
+def test_arviz_takes_the_trace_as_it_is(reopened):
+    trace = reopened.trace
+    names = {"alpha", "eta_scale", "background_share", "log_joint", "n_occurrences"}
+    assert names <= set(az.summary(trace).index)
+    assert az.summary(trace, group="motifs", var_names="events")["r_hat"].astype(float).max() < 1.2
+    assert list(trace["motifs"]["word"]) == list(reopened.events.words)
+    assert az.plot_trace(trace, backend="matplotlib").viz["trace"].data_vars.keys() >= names
+    assert az.plot_rank(trace, backend="matplotlib").viz["plot"].data_vars.keys() >= names
+    plt.close("all")
+
+
+def test_a_reopened_fit_predicts_its_events(reopened):
+    drawn = pm.sample_posterior_predictive(
+        reopened.complete_draws(3),
+        model=reopened.model,
+        random_seed=0,
+        progressbar=False,
+        compile_kwargs={"mode": "FAST_COMPILE"},
+    )
+
+    def cells(events):
+        return np.histogram2d(*events.T, [np.arange(21), np.arange(1000)])[0].ravel()
+
+    replicate = drawn.posterior_predictive["events"].values[0, 0]
+    assert np.corrcoef(cells(replicate), cells(drawn.observed_data["events"].values))[0, 1] > 0.5
+
+
+def test_a_reopened_fit_goes_on(reopened):
+    longer = reopened.sample_more(12, cores=1, quiet=True)
+    before, after = (one.trace.posterior["log_joint"].values for one in (reopened, longer))
+    assert np.array_equal(after[:, :-12], before)
+    assert np.abs(after[:, -12:] - before.mean()).max() < 5 * before.std()
+    assert len(longer.summary) == 3
+
+
+def test_fixed_motifs_are_found_in_new_events(reopened, later):
+    events = pd.concat([later.events, later.events[:3].assign(word=99)])
+    applied = reopened.apply(events, cores=1)
+    assert recovery(later, reopened.motifs, applied.occurrences)["f1"] > 0.95
+    assert applied.unseen_words.values.tolist() == [[99, 3]]
+    assert list(applied.surprise) == ["document", "time", "surprise"]
+
+
+def test_broken_occurrences_are_surprising(fit, later):
+    assert surprise_auc(fit, later, share=0.1) > 0.9
+
+
+def test_held_out_events_prefer_a_length_that_holds_the_motifs(fit, halves):
+    short = stretto.fit_motifs(halves[0], 4, chains=1, tune=40, draws=30, cores=1, quiet=True)
+    table = stretto.compare({"short": short, "long": fit}, halves[1])
+    assert list(table.index) == ["long", "short"]
+    assert (table["gain"] > 5 * table["gain_se"]).all()
+    assert table.loc["short", "behind_best"] > 2 * table.loc["short", "behind_best_se"]
+    assert "length is probably too short" in str(short.verdict)
+
+
+def test_a_motif_that_sets_off_another_gives_an_edge():
+    rng = np.random.default_rng(0)
+    first = 20 * np.flatnonzero(rng.random(500) < 0.3)
+    second = first[rng.random(first.size) < 0.7] + 20
+    parts = [
+        pd.DataFrame({"time": np.repeat(starts + rng.integers(12, size=starts.size), 12)})
+        .assign(lag=np.tile(np.arange(12) // 4, starts.size), motif=name)
+        .assign(time=lambda d: d.time + d.lag, word=lambda d: d.motif + d.lag.astype(str))
+        for name, starts in [("a", first), ("b", second)]
+    ]
+    options = {"chains": 1, "tune": 30, "draws": 20, "cores": 1, "quiet": True}
+    fit = stretto.fit_motifs(pd.concat(parts), 5, **options)
+    edges = stretto.fit_influence(fit.to_processes(bin=20), **options).edges
+    assert list(fit.summary["words"]) == ["a0, a1, a2", "b0, b1, b2"]
+    assert edges[["source", "target", "lag"]].values.tolist() == [["motif 1", "motif 2", 1]]
+
+
+def test_a_seed_gives_one_result_on_any_number_of_cores():
+    events = simulate(Scenario(1500, 10, 2, 5, size=20), 0).events
+    one, two, other = (
+        stretto.fit_motifs(
+            events, 8, seed=seed, cores=cores, chains=3, tune=20, draws=9, quiet=True
+        )
+        for seed, cores in [(5, 1), (5, 2), (6, 1)]
+    )
+    assert one.trace.posterior.to_dataset().equals(two.trace.posterior.to_dataset())
+    assert not one.trace.posterior.to_dataset().equals(other.trace.posterior.to_dataset())
+    assert len(one.occurrences)
+    assert all(one.tables[name].equals(two.tables[name]) for name in one.tables)

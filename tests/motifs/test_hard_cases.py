@@ -1,0 +1,112 @@
+"""Data with nothing to find, degenerate data, and chains that disagree."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stretto
+from stretto.analyses.motifs.simulate import Scenario, simulate
+from stretto.motifs.fitting import summarise
+from stretto.workers import Workers
+
+SHORT = {"chains": 2, "tune": 30, "draws": 20, "sweeps": 3, "cores": 1, "quiet": True}
+
+
+def test_noise_has_no_motif_and_its_tables_only_headers(tmp_path):
+    events = simulate(Scenario(2000, 10, motifs=0, background=1.0), 0).events
+    fit = stretto.fit_motifs(events, 10, **SHORT)
+    assert "No chain found a motif" in str(fit.verdict)
+    fit.save(tmp_path / "fit")
+    for name in ("summary", "motifs", "occurrences"):
+        table = pd.read_csv(tmp_path / "fit" / f"{name}.csv")
+        assert table.empty
+        assert "motif" in table
+    assert fit.apply(events).occurrences.empty
+    assert fit.score(events).gain == 0
+
+
+def test_words_that_burst_on_their_own_are_not_coupled():
+    rng = np.random.default_rng(0)
+    starts = np.repeat(rng.integers(3000, size=300), 10)
+    words = np.repeat(rng.integers(6, size=300), 10)
+    events = pd.DataFrame({"time": starts + rng.integers(4, size=3000), "word": words})
+    fit = stretto.fit_motifs(events, 10, **SHORT)
+    assert len(fit.summary) >= 4
+    assert not fit.summary["words_coupled"].any()
+
+
+def test_chains_stuck_in_different_modes_are_not_trusted(fit):
+    """In the second chain, the events of the largest motif never leave the background."""
+
+    def without_it(kept):
+        seat = kept["seat"]
+        largest = np.bincount(kept["slot"][seat[seat >= 0]]).argmax()
+        stays = kept["slot"] != largest
+        number = np.append(np.where(stays, np.cumsum(stays) - 1, -1), -1)
+        return (
+            kept | {"seat": number[seat]} | {n: kept[n][stays] for n in ("slot", "start", "first")}
+        )
+
+    first, second = fit.chains.snapshots
+    chains = replace(
+        fit.chains, trace=fit.trace.copy(), snapshots=[first, [*map(without_it, second)]]
+    )
+    stuck = summarise(fit.events, fit._problem, chains, fit.settings, Workers(1, quiet=True))
+    assert fit.verdict.trusted
+    assert not stuck.verdict.trusted
+    assert "Only some chains found motif 1 (1 of 2" in str(stuck.verdict)
+
+
+@pytest.mark.parametrize(
+    ("time", "word", "length"),
+    [
+        ([5], ["a"], 3),
+        ([1] * 50, ["a", "b"] * 25, 3),
+        (np.arange(200) // 5 * 20, ["a"] * 200, 4),
+        (np.arange(60), list("abc") * 20, 1),
+        (np.arange(60), list("abc") * 20, 200),
+    ],
+    ids=["one event", "one bin", "one word", "one lag", "longer than the data"],
+)
+def test_degenerate_data_gives_numbers(time, word, length):
+    events = pd.DataFrame({"time": time, "word": word})
+    fit = stretto.fit_motifs(events, length, **SHORT)
+    assert all(np.isfinite(values).all() for values in fit.trace.posterior.data_vars.values())
+    assert not any(table.isna().any(axis=None) for table in fit.tables.values())
+    assert all(0 < check.tail_probability <= 1 for check in fit.checks())
+    assert np.isfinite(fit.apply(events).surprise["surprise"]).all()
+
+
+def test_two_bursts_a_year_apart_give_starts_as_timestamps():
+    starts = pd.to_datetime(["2024-03-01", "2025-03-01"]).repeat(20)
+    starts += pd.to_timedelta(np.tile(np.arange(20) * 37, 2), "s")
+    lags = np.tile(np.arange(12) // 4, 40)
+    events = pd.DataFrame(
+        {"time": starts.repeat(12) + pd.to_timedelta(2 * lags, "s"), "word": lags}
+    )
+    fit = stretto.fit_motifs(events, "10s", bin="1s", **SHORT)
+    assert list(fit.occurrences["start"]) == list(starts)
+    assert len(fit.apply(events).surprise) < 2000
+
+
+def test_the_papers_sampler_finds_clean_motifs_and_says_what_it_is():
+    events = simulate(Scenario(2000, 10, 1, 5, under_way=0.2, background=0.0), 0).events
+    fit = stretto.fit_motifs(events, 8, paper=True, **SHORT | {"tune": 100})
+    assert fit.summary["words_coupled"].any()
+    assert "only approximate the posterior" in str(fit.verdict)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"length": 0}, "length"),
+        ({"length": 0.5, "bin": 1}, "shorter than one bin"),
+        ({"length": 5000}, "2,000 lags"),
+        ({"length": 12, "slots": 1}, "more than 1 motifs: fit again with --slots"),
+    ],
+)
+def test_senseless_settings_are_named(halves, options, message):
+    with pytest.raises(stretto.StrettoError, match=message):
+        stretto.fit_motifs(halves[0].to_frame(), **options, **SHORT)
