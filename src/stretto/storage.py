@@ -28,7 +28,7 @@ from stretto.verdict import Finding, Verdict
 
 _CLASSES = {"motifs": "MotifFit", "influence": "InfluenceFit"}
 _NEEDED = ("trace.nc", "events.nc", "state.npz")
-_WORTH_COMPRESSING = 10_000
+_WORTH_COMPRESSING = 2_000
 
 
 def save_fit(fit: Fit, folder: Path, overwrite: bool) -> None:
