@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.base import array_stats
 
 from stretto.verdict import Finding
 
@@ -42,6 +41,8 @@ def diagnose(quantities: Mapping[str, xr.DataArray] | xr.Dataset) -> pd.DataFram
 
 
 def _r_hat_and_ess(values: np.ndarray) -> tuple[float, float]:
+    from arviz_stats.base import array_stats
+
     chains, draws = values.shape
     if draws < _MIN_DRAWS or np.all(values == values.flat[0]):
         return np.nan, np.nan

@@ -92,7 +92,8 @@ class Events:
         first, last = self.origins.argmin(), (self.origins + self.spans).argmax()
         start, end = self.time_of([first, last], [0, self.spans[last]])
         if isinstance(start, np.floating):
-            start, end = f"{start:.13g}", f"{end:.13g}"
+            digits = max(3, 2 - int(np.floor(np.log10(self.width))))
+            start, end = (np.format_float_positional(t, digits, trim="-") for t in (start, end))
         bins = _counted(int(self.spans.sum()), "bin")
         line = f"{', '.join(counted)}; {bins} of {self._duration(1)}, from {start} to {end}"
         return "; ".join([line, *self.notes])

@@ -23,6 +23,7 @@ from stretto.diagnostics import scalar_series
 from stretto.model_file import ModelSource
 from stretto.plotting import colour, new_figure, plain, to_png
 from stretto.verdict import Verdict
+from stretto.workers import FORKS, Workers
 
 if TYPE_CHECKING:
     from stretto.events import Events
@@ -129,13 +130,13 @@ class Fit(ABC):
             mixing = f": R-hat {row.r_hat:.2f}, ESS {row.ess_bulk:.0f}" * pd.notna(row.r_hat)
             axes.set_title(plain(row.quantity, 40) + mixing, loc="left", fontsize=10, y=1)
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-            axes.yaxis.set_major_locator(MaxNLocator(3))
+            axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))
             axes.ticklabel_format(axis="y", style="plain", useOffset=False)
             axes.margins(x=0)
         figure.supxlabel("draw, with one colour for each chain", fontsize=10)
         return figure
 
-    def pictures(self) -> dict[str, bytes]:
+    def pictures(self, cores: int | None = 1) -> dict[str, bytes]:
         """PNG images, drawn once: those of `figures()`, then "check-NAME" for each check in
         order, then "traces" if anything was drawn."""
         if self._pictures is None:
@@ -147,7 +148,9 @@ class Fit(ABC):
                 drawings["check-" + re.sub(r"\W+", "-", check.name.lower())] = check.figure
             if self.chains.draws:
                 drawings["traces"] = self.trace_figure
-            self._pictures = {name: to_png(draw()) for name, draw in drawings.items()}
+            workers = Workers(cores if FORKS else 1, quiet=True)  # Spawning costs what it saves.
+            images = workers.map(lambda name: to_png(drawings[name]()), list(drawings))
+            self._pictures = dict(zip(drawings, images, strict=True))
         return self._pictures
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:

@@ -3,8 +3,10 @@
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -87,6 +89,7 @@ def sample_chains(
             chain, reached = message
             done[chain] = max(done[chain], reached)
             show(sum(done))
+            _import_while_waiting()
 
         states = []
         for state in workers.map(job.run, starts, listen):
@@ -95,6 +98,14 @@ def sample_chains(
                 checkpoint.save(f"chain-{state.chain}", vars(state))
             states.append(state)
     return _assemble(model, states, after, tune)
+
+
+@cache
+def _import_while_waiting() -> None:
+    """Two seconds of imports that would otherwise hold up diagnostics, pictures and saving."""
+    for name in ("arviz_plots", "dask.array", "distributed"):  # xarray loads Dask if it is there.
+        with suppress(ImportError):
+            import_module(name)
 
 
 @dataclass

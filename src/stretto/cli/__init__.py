@@ -1,8 +1,10 @@
 """The `stretto` command. Nothing heavy is imported until a subcommand runs."""
 
 import argparse
+import atexit
 import gc
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -43,12 +45,17 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(100_000)  # Collecting while the libraries load costs most of a second.
+    # Collecting while the libraries load, and again as they unload, costs over a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # PyTensor would spend 20 s of a first run compiling C for functions that are hardly called.
+    os.environ["PYTENSOR_FLAGS"] = "cxx=," + os.environ.get("PYTENSOR_FLAGS", "")
     parser = _parser()
     args = parser.parse_args(argv)
     if "run" not in args:
         parser.print_help()
         return 0
+    args.command = shlex.join(["stretto", *(sys.argv[1:] if argv is None else argv)])
     try:
         args.run(args)
         sys.stdout.flush()

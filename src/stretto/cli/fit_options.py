@@ -98,6 +98,9 @@ def begin_fit(args: argparse.Namespace, kind: str, names: Iterable[str] = ()) ->
 
 def end_fit(args: argparse.Namespace, fit: "Fit") -> None:
     """Save the fit, drop its checkpoint, and print what was found and the verdict."""
+    earlier = fit.settings.get("command")
+    fit.settings["command"] = f"{earlier} && {args.command}" if earlier else args.command
+    fit.pictures(args.cores)
     fit.save(args.out, overwrite=args.overwrite)
     checkpoint_of(args).clear()
     print(f"\n{fit}")
