@@ -111,7 +111,7 @@ def point_at(page, across, down):
 
 
 def test_the_verdict_comes_first_and_text_stays_text(opened):
-    page = opened(fit_of(MARKS, [Finding("problem", HOSTILE, "Draw more.")]))
+    page = opened(fit_of(MARKS, [Finding("problem", HOSTILE, "Raise --draws, or run `more <b>`.")]))
     order = page.locator("section").evaluate_all("sections => sections.map(s => s.id)")
     assert order == ["verdict", "result", "timeline", "checks", "traces", "settings"]
     expect(page.locator("#verdict.problem h1")).to_have_text("Do not trust this fit yet.")
@@ -125,6 +125,7 @@ def test_the_verdict_comes_first_and_text_stays_text(opened):
     ):
         assert HOSTILE in page.locator(place).first.text_content()
     expect(page.locator("#verdict")).to_contain_text("checks of word counts")
+    expect(page.locator("#verdict code")).to_have_text(["--draws", "more <b>"])
     expect(page.locator("#checks")).to_contain_text("Add a word.")
     expect(page.locator("#traces")).to_contain_text("1.004")
     expect(page.locator("#settings")).to_contain_text("pymc")
@@ -153,7 +154,7 @@ def test_the_timeline_zooms_moves_and_filters(opened):
     expect(shown).not_to_have_text("100 to 200")
     assert colours(page) == {ORANGE}
     page.click("#show-all")
-    page.get_by_role("button", name="background").click()
+    page.get_by_role("button", name="no motif").click()
     assert colours(page) == {GREY}
     page.select_option("#document", index=1)
     expect(shown).to_have_text("-5 to -4")

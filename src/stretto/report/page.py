@@ -1,6 +1,7 @@
 """The page of a fit: what goes on it, and how its values are written."""
 
 import json
+import re
 import struct
 from base64 import b64encode
 from importlib import resources
@@ -31,6 +32,7 @@ def render(fit: "Fit") -> str:
     check_pictures = [pictures.pop(name) for name in list(pictures) if name.startswith("check-")]
     tables = {name: _table(frame) for name, frame in fit.tables.items()}
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters["with_code"] = _with_code
     return environment.from_string(template).render(
         fit=fit,
         title=_TITLES[fit.kind],
@@ -45,6 +47,11 @@ def render(fit: "Fit") -> str:
         diagnostics=_table(fit.diagnostics),
         settings={name: _setting(value) for name, value in fit.settings.items()},
     )
+
+
+def _with_code(advice: str) -> list[str]:
+    """Pieces of text in which every second one is a command or an option."""
+    return [piece.strip("`") for piece in re.split(r"(`[^`]+`|--[a-z][a-z-]*)", advice)]
 
 
 def _picture(name: str, png: bytes) -> dict[str, Any]:

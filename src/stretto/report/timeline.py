@@ -60,7 +60,7 @@ def pack_timeline(timeline: pd.DataFrame, events: Events) -> dict[str, Any]:
         ],
         "rows": [str(label) for label in row.categories],
         "groups": [
-            {"name": "background" if background else None, "colour": GREY},
+            {"name": "no motif" if background else None, "colour": GREY},
             *(
                 {"name": str(label), "colour": to_hex(colour(index))}
                 for index, label in enumerate(group.categories)
