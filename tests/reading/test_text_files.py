@@ -122,6 +122,8 @@ BAD = [
     *[(CLEAN, {"bin": 1, "length": size}, "--length") for size in (0, "-2", 0.5, 1e9, "inf")],
     ("time,word\n1700000000000,a\n", {"bin": "1s"}, "do not look like seconds"),
     ("time,word,count\n1,a,1\u0663\n", {}, "line 2, column 'count'"),
+    ("time,word\n45300.5,a\n", {"bin": "10min"}, "--date-format serial"),
+    (CLEAN, {"date_format": "serial"}, "line 2, column 'time': '0.5' is not a spreadsheet"),
     (CLEAN, {"levels": 3}, "--wide"),
     (CLEAN, {"wide": True, "levels": 1}, "--levels"),
     (CLEAN, {"wide": True, "levels": 3}, "leave out --wide"),
@@ -180,6 +182,19 @@ def test_midnights_are_days_unless_their_zones_really_differ():
     assert (days.width, days.bin.tolist()) == (86_400, [0, 1])
     apart = read("time,word\n2024-01-01T00:00+09:00,a\n2024-01-01T00:00Z,a\n", bin="1h")
     assert apart.bin.tolist() == [0, 9]
+
+
+def test_serial_dates_are_timestamps_or_seconds_as_told():
+    text = "time,word\n45300.3333333333,a\n45301,b\n"
+    times = read(text, bin="10min", date_format="serial").to_frame()["time"]
+    assert times.astype(str).tolist() == ["2024-01-09 08:00:00", "2024-01-10 00:00:00"]
+    assert rows(read(text, bin="1s", date_format="number")) == [(45300, "a", 1), (45301, "b", 1)]
+
+
+def test_remarks_in_a_wide_table_are_left_out_and_named():
+    events = read("time,a,Remarks\n0,1,checked\n1,2,\n", wide=True)
+    assert rows(events) == [(0, "a", 1), (1, "a", 2)]
+    assert "columns not used: 'Remarks'" in events.describe()
 
 
 def test_elapsed_clock_times_are_seconds():

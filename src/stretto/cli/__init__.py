@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import os
 import shlex
 import sys
@@ -50,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     # PyTensor would spend 20 s of a first run compiling C for functions that are hardly called.
     os.environ["PYTENSOR_FLAGS"] = "cxx=," + os.environ.get("PYTENSOR_FLAGS", "")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Labels that the terminal cannot show.
     parser = _parser()
     args = parser.parse_args(argv)
     if "run" not in args:

@@ -41,7 +41,7 @@ def add_input_options(parser: ArgumentParser, with_process: bool, with_bin: bool
         add("--wide", action="store_true", help="a table of counts, one column a word")
     add("--separator", metavar="CHAR", help="between columns (default: as the header shows)")
     add("--decimal", metavar="CHAR", help="decimal mark, . or , (needed only where ambiguous)")
-    add("--date-format", metavar="F", help="day-first, month-first or a pattern like %%d.%%m.%%y")
+    add("--date-format", metavar="F", help="day-first, month-first, serial, or like %%d.%%m.%%y")
     add("--timezone", metavar="ZONE", help="zone of the timestamps, such as Europe/Berlin")
     add("--encoding", metavar="NAME", help="encoding of text files (default: UTF-8)")
     parser.set_defaults(with_process=with_process)

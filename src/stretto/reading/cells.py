@@ -36,6 +36,14 @@ def look_like_numbers(cells: pd.Series) -> bool:
     return 2 * text.str.fullmatch("(?:{})".format("|".join(_WITH_MARK.values()))).sum() >= len(text)
 
 
+def is_prose(cells: pd.Series) -> bool:
+    """Text with no digit in any cell, such as remarks."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return False
+    text = as_text(cells)
+    return not text.str.contains(r"\d").any() and not _plain(text).isin(_MISSING).all()
+
+
 def numbers(
     cells: pd.Series, table: Table, options: Options, allow_missing: bool = False
 ) -> NDArray[Any]:

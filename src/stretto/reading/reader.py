@@ -17,7 +17,7 @@ from .quantiles import quantile_words
 from .rows import Labelled, Rows, rows_of
 from .sources import pieces_of
 from .table import Options, check_size
-from .times import Times
+from .times import Times, could_be_serial_dates
 
 _DEFAULT_LEVELS, _MOST_LEVELS = 5, 1000
 
@@ -60,7 +60,7 @@ def read_events(
             `levels` is given, and otherwise a word's counts.
         levels: Into how many quantile words measurements are cut; 5 by default.
         separator, decimal, encoding: How a text file is written, where it does not show.
-        date_format: "day-first", "month-first", "number" or a `strptime` pattern.
+        date_format: "day-first", "month-first", "serial", "number" or a `strptime` pattern.
         timezone: The zone of timestamps that name none, and of the results.
     """
     if isinstance(source, Events):
@@ -100,7 +100,7 @@ def read_events(
             notes.append(f"{alike[0]!r} and {alike[1]!r} are kept apart")
     del parts
     if not times.timestamps and any(has_unit(d) for d in (bin, length) if d is not None):
-        _check_seconds(times)
+        _check_seconds(times, options)
         notes.append("times are taken as seconds")
     cuts = None
     if "word" not in codes:
@@ -153,10 +153,11 @@ def _check_options(options: Options, levels: int | None) -> None:
         raise StrettoError(f"--levels must be from 2 to {_MOST_LEVELS}, not {levels}.")
     if options.decimal not in (None, ".", ","):
         raise StrettoError(f"--decimal must be . or , and not {options.decimal!r}.")
-    named = (None, "day-first", "month-first", "number")
+    named = (None, "day-first", "month-first", "serial", "number")
     if options.date_format not in named and "%" not in str(options.date_format):
         raise StrettoError(
-            "--date-format must be day-first, month-first, number or a pattern like %d.%m.%Y."
+            "--date-format must be day-first, month-first, serial, number or a pattern like "
+            "%d.%m.%Y."
         )
     try:
         pd.Timestamp(0, tz=options.timezone)
@@ -166,7 +167,12 @@ def _check_options(options: Options, levels: int | None) -> None:
         ) from None
 
 
-def _check_seconds(times: Times) -> None:
+def _check_seconds(times: Times, options: Options) -> None:
+    if not options.date_format and could_be_serial_dates(times.values):
+        raise StrettoError(
+            f"Times such as {times.values[0]} may be seconds or a spreadsheet's serial dates: give "
+            "--date-format number or --date-format serial."
+        )
     if np.abs(times.values).max() > 1e11:  # As seconds since 1970, past the year 5000.
         raise StrettoError(
             f"Times such as {times.values[0]} do not look like seconds: give --bin and --length "

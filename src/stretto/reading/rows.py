@@ -44,7 +44,11 @@ def rows_of(table: Table, options: Options) -> Rows:
     labels = {role: cells.labels(column, table) for role, column in columns.items()}
     rest = table.frame.loc[:, [name not in taken for name in table.frame.columns]]
     if options.wide:
-        return _stacked(rest, times, labels, table, options)
+        if {"word", "process"} & set(map(folded, rest.columns)):
+            raise StrettoError(f"{table.name} has a row for each event: leave out --wide.")
+        remarks = np.array([cells.is_prose(column) for _, column in rest.items()], dtype=bool)
+        rows = _stacked(rest.loc[:, ~remarks], times, labels, table, options)
+        return replace(rows, unused=list(map(str, rest.columns[remarks])))
     values = np.ones(len(time)) if count is None else cells.counts(count, table, options)
     return Rows(times, labels, values, [str(name) for name in rest.columns if name != ""])
 
@@ -86,11 +90,9 @@ def _stacked(
     role = "process" if options.with_process else "word"
     names = [cells.tidy_label(name) for name in frame.columns]
     if not names:
-        raise StrettoError(f"{table.name} has no column beside the time, so no {role}.")
+        raise StrettoError(f"{table.name} has no column of numbers beside the time, so no {role}.")
     if "" in names or len(set(names)) < len(names):
         raise StrettoError(f"{table.name}: each column is a {role} and needs a name of its own.")
-    if {"word", "process"} & set(map(folded, names)):
-        raise StrettoError(f"{table.name} has a row for each event: leave out --wide.")
     check_size(frame.size, table.name)
     columns = [column for _, column in frame.items()]
     if not all(map(pd.api.types.is_numeric_dtype, columns)):

@@ -23,6 +23,7 @@ _TIMESTAMP = (
 _UNAMBIGUOUS = ["%Y %m %d", "%Y %m", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d"]
 _UNAMBIGUOUS += ["%a %d %b %Y", "%a %b %d %Y", "%A %d %B %Y", "%A %B %d %Y", "%b %Y", "%B %Y"]
 _ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y"}
+_SERIAL_1970, _SERIAL_2050 = 25_569, 54_789
 _UNREADABLE = (
     "is not a time: write a number or a date like 2024-01-31 13:45:00+01:00, or give --date-format"
 )
@@ -63,10 +64,20 @@ def read_times(cells: pd.Series, table: Table, options: Options) -> Times:
     if not look_like_numbers(cells):
         return _parse_timestamps(as_text(cells), table, options)
     values = numbers(cells, table, options)
+    if options.date_format == "serial":
+        if (bad := (values < 61) | (values > 2_958_465)).any():  # March 1900 to the year 9999.
+            table.refuse(cells, bad, "is not a spreadsheet's serial date")
+        # To the millisecond, which is all that a spreadsheet keeps.
+        wall = np.rint((values - _SERIAL_1970) * 86_400_000.0).astype("datetime64[ms]")
+        return _in_zone(pd.DatetimeIndex(wall), cells, table, options)
     if options.date_format != "number" and _could_be_dates(values):
         problem = "may be a date or a number: give --date-format %Y%m%d or --date-format number"
         table.refuse(cells, [True], problem)
     return Times(values if values.dtype.kind == "f" else values.astype(np.int64, copy=False))
+
+
+def could_be_serial_dates(values: NDArray[Any]) -> bool:
+    return bool(values.min() >= _SERIAL_1970 and values.max() <= _SERIAL_2050)
 
 
 def _could_be_dates(values: NDArray[Any]) -> bool:
