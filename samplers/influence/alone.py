@@ -81,8 +81,8 @@ def fill_in(corpus: Corpus, estimate: Estimate, seed: int, k: int | None = None)
         chain = Assemble(replace(own, covariates=[]), np.array([n]))
         odds = chain.odds(estimate.parameters[k].weights[: n + 1])
         uniform = np.random.default_rng([seed, k]).random(len(empty))
-        nobody, flat = np.zeros((0, 2), np.int64), np.ones((len(empty), n))
-        sample_process(chain.wiring, *odds, topics, 0, nobody, flat, empty, uniform)
+        flat = np.ones((len(empty), n))
+        sample_process(chain.wiring, *odds, topics, 0, flat, empty, uniform)
     return topics[0]
 
 

@@ -3,68 +3,100 @@
 import numpy as np
 from numba import njit
 
-from stretto.models.influence.transitions import Floats, Integers, Wiring, choose, topic_odds
+from stretto.models.influence.transitions import Floats, Integers, Wiring, topic_odds
+
+from .kernels import group_slices
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", fastmath=True)
+def _tables_by_input(
+    wiring: Wiring, odds: Floats, drive: Floats, topics: Integers, k: int, varied: int
+) -> tuple[Floats, Integers]:
+    """p(topic of k | each topic of one input, the others as they are), as case × input's topic ×
+    topic, and each slice's case."""
+    n_topics, _, first_input, source, lag, row, interaction_row, age, context = wiring
+    inputs = np.arange(first_input[k], first_input[k + 1])
+    held = topics[source[inputs]]
+    held[varied - first_input[k]] = 0
+    case, example = group_slices(context, age, held, inputs - first_input[k], lag[inputs])
+    n, n_values = n_topics[k], n_topics[source[varied]]
+    tables = np.empty((len(example), n_values, n))
+    for c, t in enumerate(example):
+        for value in range(n_values):
+            for s in range(n):
+                tables[c, value, s] = drive[context[t], k, s] * (odds[k, s] if age[t] == 0 else 1.0)
+            configuration, interacts = 0, interaction_row[k] >= 0
+            for i in range(first_input[k], first_input[k + 1]):
+                if lag[i] > age[t]:
+                    interacts = False
+                    continue
+                given = value if i == varied else topics[source[i], t - lag[i]]
+                configuration = configuration * n_topics[source[i]] + given
+                for s in range(n):
+                    tables[c, value, s] *= odds[row[i] + given, s]
+            total = 0.0
+            for s in range(n):
+                if interacts:
+                    tables[c, value, s] *= odds[interaction_row[k] + configuration, s]
+                total += tables[c, value, s]
+            for s in range(n):
+                tables[c, value, s] /= total
+    return tables, case
+
+
+@njit(cache=True, error_model="numpy", fastmath=True)
 def sample_process(
     wiring: Wiring,
     odds: Floats,
     drive: Floats,
     topics: Integers,
     k: int,
-    children: Integers,
     evidence: Floats,
     free: np.ndarray,
     uniform: Floats,
 ) -> None:
     """Redraw the `free` slices of process k, in place, given every other topic.
 
-    `children` holds a (target, lag) for each edge out of k. No child's topic may have two free
-    slices of k among its inputs.
+    No child's topic may have two free slices of k among its inputs.
     """
     n, n_slices, age = wiring.n_topics[k], len(uniform), wiring.age
-    out, filtered, local = np.empty(odds.shape[1]), np.empty(n), np.empty(n)
-    joint = np.zeros((n_slices, n, n))  # ∝ p(topic t, topic t − 1 | evidence up to t)
+    filtered = evidence.copy()  # Each row becomes p(topic | evidence so far).
+    for child in range(len(topics)):
+        for i in range(wiring.first_input[child] + 1, wiring.first_input[child + 1]):
+            if wiring.source[i] == k:
+                tables, case = _tables_by_input(wiring, odds, drive, topics, child, i)
+                lag = wiring.lag[i]
+                for t in range(n_slices - lag):
+                    c, taken = np.uint64(case[t + lag]), np.uint64(topics[child, t + lag])
+                    for s in range(n):
+                        filtered[t, s] *= tables[c, s, taken]
+
+    # A recording's first topic ignores the last one, so one recursion serves all recordings.
+    tables, case = _tables_by_input(wiring, odds, drive, topics, k, wiring.first_input[k])
     for t in range(n_slices):
-        now = topics[k, t]
+        c, before, total = np.uint64(case[t]), np.uint64(max(t - 1, 0)), 0.0
         for s in range(n):
-            local[s] = evidence[t, s] if free[t] else 1.0 * (s == now)
-        for e in range(len(children) if free[t] else 0):
-            child, later = children[e, 0], t + children[e, 1]
-            if later < n_slices and age[later] >= children[e, 1]:
-                for s in range(n):
-                    topics[k, t] = s
-                    total = topic_odds(wiring, odds, drive, topics, child, later, out)
-                    local[s] *= out[topics[child, later]] / total
-        topics[k, t] = now
-
-        before = topics[k, t - 1]
-        for r in range(n):
-            # A recording's first topic ignores the last one, so the same recursion serves.
-            weight = filtered[r] if t else 1.0
-            if weight > 0:
-                topics[k, t - 1] = r
-                weight /= topic_odds(wiring, odds, drive, topics, k, t, out)
-                for s in range(n):
-                    joint[t, s, r] = weight * out[s] * local[s]
-        topics[k, t - 1] = before
-        total = 0.0
-        for s in range(n):
-            filtered[s] = 0.0
+            expected = 0.0
             for r in range(n):
-                filtered[s] += joint[t, s, r]
-            total += filtered[s]
+                expected += filtered[before, r] * tables[c, r, s]
+            if age[t] == 0:
+                expected = tables[c, 0, s]
+            filtered[t, s] = filtered[t, s] * expected if free[t] else 1.0 * (s == topics[k, t])
+            total += filtered[t, s]
         for s in range(n):
-            filtered[s] /= total
+            filtered[t, s] /= total
 
-    topics[k, -1] = choose(filtered, n, uniform[0])
-    for t in range(n_slices - 1, 0, -1):
+    for t in range(n_slices - 1, -1, -1):
         total = 0.0
-        for r in range(n):
-            local[r] = joint[t, topics[k, t], r]
-            total += local[r]
-        topics[k, t - 1] = choose(local, n, uniform[t] * total)
+        for s in range(n):
+            if t < n_slices - 1:
+                filtered[t, s] *= tables[np.uint64(case[t + 1]), s, np.uint64(topics[k, t + 1])]
+            total += filtered[t, s]
+        threshold, chosen = uniform[t] * total, 0
+        for s in range(n - 1):
+            threshold -= filtered[t, s]
+            chosen += threshold >= 0
+        topics[k, t] = chosen
 
 
 @njit(cache=True, error_model="numpy")

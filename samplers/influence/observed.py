@@ -1,7 +1,7 @@
 """The BIC of the observed words, and refinement of a graph by it, one pair of processes at a time.
 
 Filled-in topics carry errors that hide weak edges and mimic others. Here the topics of a pair and
-of its parents are summed out; only more distant ancestors keep their filled-in topics.
+of its parents are summed out; only more distant ancestors keep topics that were drawn for them.
 """
 
 from __future__ import annotations
@@ -47,6 +47,7 @@ class ObservedScore:
     def __init__(
         self, completed: CompletedScore, estimates: list[Estimate], sum_out: bool = True
     ) -> None:
+        self.imputed = completed  # Its topics stand in for the processes outside a block.
         self.completed, self.space, self.sum_out = completed, completed.space, sum_out
         self.log_words = [own.parameters[k].log_words for k, own in enumerate(estimates)]
         self.certainty = [own.smoothed[k].max(axis=1).mean() for k, own in enumerate(estimates)]
@@ -73,9 +74,10 @@ class ObservedScore:
         return options
 
     def with_parents(self, core: Iterable[int], edges: Graph, most_states: int) -> Members:
-        """The core and as many of its parents as fit, the shared ones first."""
+        """The core and as many of its parents as fit, first those with most ties to the core."""
         members = set(core)
         ties = Counter(a for a, b in {edge[:2] for edge in edges} if b in members)
+        ties.update(b for a, b in {edge[:2] for edge in edges} if a in members and b in ties)
         for k in sorted(ties, key=lambda k: (-ties[k], k)):
             if self.certainty[k] < CERTAIN and self._states(members | {k}, edges) <= most_states:
                 members.add(k)
@@ -116,11 +118,11 @@ class ObservedScore:
 
     def fit(self, members: Members, graph: Graph, tolerance: float = TOLERANCE) -> Estimate:
         start = {
-            k: Parameters(self.log_words[k], self.completed.fit(k, parents_in(graph, k)).weights)
+            k: Parameters(self.log_words[k], self.imputed.fit(k, parents_in(graph, k)).weights)
             for k in members
         }
         families = [self.space.family(k, graph) for k in sorted(members)]
-        return Block(families, self.completed.topics).fit(start, self.space.priors, tolerance)
+        return Block(families, self.imputed.topics).fit(start, self.space.priors, tolerance)
 
     def _block_score(self, task: Task) -> float:
         members, edges = task

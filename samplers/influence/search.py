@@ -12,7 +12,8 @@ from .alone import fill_in
 from .block import Estimate, Parameters
 from .completed import CompletedScore, MutualInformationScore, best_operation, hill_climb
 from .family import Priors
-from .observed import ObservedScore, links, pair_of, refine
+from .imputation import prune
+from .observed import CERTAIN, ObservedScore, links, pair_of, refine
 from .space import Graph, Map, Rules, Space
 
 
@@ -53,10 +54,13 @@ def _start(
 def default_search(
     corpus: Corpus, alone: list[Estimate], rules: Rules, priors: Priors, seed: int, map_: Map
 ) -> Found:
-    """Hill-climb on the likeliest topics, then refine by the BIC of the observed words."""
+    """Hill-climb on the likeliest topics, prune on jointly drawn ones, then refine by the BIC of
+    the observed words."""
     completed = CompletedScore(*_start(corpus, alone, rules, priors, seed))
     graph = hill_climb(completed, rules.required, map_)
     score = ObservedScore(completed, alone)
+    if graph and min(score.certainty) < CERTAIN:
+        score.imputed, graph = prune(completed, graph, score.log_words, seed)
     graph = refine(score, graph, map_)
     changed = sorted({edge.target for edge in graph})
     return Found(graph, score, score.relearn(graph, alone, changed, map_))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pymc as pm
+from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence
 from pytensor.tensor import TensorVariable
 from scipy.special import gammaln
@@ -18,8 +19,7 @@ from ..hyperparameters import Point
 from .alone import fill_in, fit_alone
 from .declaration import Declaration
 from .family import Family, Priors
-from .gibbs import sample_process
-from .kernels import scale_evidence
+from .imputation import draw_topics
 from .softmax import Normal, hamiltonian_draw, maximise
 
 SWEPT_TOPICS = 30_000  # A draw of a small model takes several sweeps, up to about this many.
@@ -96,7 +96,8 @@ class InfluenceStep(BlockedStep):
             accepted += acceptance
             odds = assemble.odds(weights)
             for k in range(len(topics)):
-                self._draw_topics(topics, k, words, odds)
+                log_words = np.log(words[: assemble.n_topics[k], self.corpus.vocabulary(k)])
+                draw_topics(assemble, odds, log_words, topics, k, self.rng)
             counts = self._word_counts(topics)
 
         tables, concentration = assemble.unstack(weights), priors.concentration
@@ -151,25 +152,10 @@ class InfluenceStep(BlockedStep):
             accepted.append(moved)
         return drawn, accepted
 
-    def _draw_topics(
-        self, topics: Integers, k: int, words: Floats, odds: tuple[Floats, Floats]
-    ) -> None:
-        n, n_slices = self.assemble.n_topics[k], topics.shape[1]
-        evidence = self.corpus.counts[k] @ np.log(words[:n, self.corpus.vocabulary(k)]).T
-        scale_evidence(evidence, evidence)
-        out = [(target, lag) for source, target, lag in self.assemble.edges if source == k]
-        children = np.array(out, np.int64).reshape(-1, 2)
-        # A child that k reaches at two lags ties two of k's slices, which then take turns.
-        turns = 1 + max((a - b for c, a in out for d, b in out if c == d), default=0)
-        for turn in range(turns):
-            free, uniform = np.arange(n_slices) % turns == turn, self.rng.random(n_slices)
-            wiring = self.assemble.wiring
-            sample_process(wiring, *odds, topics, k, children, evidence, free, uniform)
-
 
 def _normal_logp(values: Floats, parameters: Any) -> float:
     mean, sigma = parameters
     return np.sum(-0.5 * ((values - mean) / sigma) ** 2 - np.log(sigma * np.sqrt(2 * np.pi)))
 
 
-pm.STEP_METHODS.append(InfluenceStep)
+STEP_METHODS.append(InfluenceStep)
