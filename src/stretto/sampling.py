@@ -67,13 +67,13 @@ def sample_chains(
             raise StrettoError(f"{name} must be a whole number of at least {least}, not {value}.")
     workers = workers or Workers()
     earlier = after.draws if after else 0
-    job = _Job(build, tune, earlier + draws, seed, var_names, snapshot, snapshot_every, checkpoint)
+    job = _Job(build, tune, earlier, draws, seed, var_names, snapshot, snapshot_every, checkpoint)
     if after:
         starts = [_State(c, tune + earlier, point) for c, point in enumerate(after.last_points)]
     else:
         starts = [_State(c, 0, dict(initvals[c]) if initvals else {}) for c in range(chains)]
     if checkpoint:
-        saved = [checkpoint.load(f"chain-{start.chain}") for start in starts]
+        saved = [checkpoint.load(job.name(start.chain)) for start in starts]
         starts = [_State(**s) if s else start for s, start in zip(saved, starts, strict=True)]
 
     with announce_compilation(workers.quiet):
@@ -95,7 +95,7 @@ def sample_chains(
         for state in workers.map(job.run, starts, listen):
             listen((state.chain, job.end))
             if checkpoint and workers.scheduler is not None:
-                checkpoint.save(f"chain-{state.chain}", vars(state))
+                checkpoint.save(job.name(state.chain), vars(state))
             states.append(state)
     return _assemble(model, states, after, tune)
 
@@ -175,6 +175,7 @@ class _Sampler:
 class _Job:
     build: Callable[[], tuple[pm.Model, Any]]
     tune: int
+    earlier: int  # draws that the chains already hold
     draws: int
     seed: int
     var_names: Sequence[str]
@@ -184,7 +185,11 @@ class _Job:
 
     @property
     def end(self) -> int:
-        return self.tune + self.draws
+        return self.tune + self.earlier + self.draws
+
+    def name(self, chain: int) -> str:
+        """In the checkpoint."""
+        return f"chain-{chain}" + f"-from-{self.earlier}" * bool(self.earlier)
 
     @cached_property
     def sampler(self) -> _Sampler:
@@ -196,7 +201,7 @@ class _Job:
     def rehearse(self, start: _State) -> None:
         """Take a few steps, so that forked workers inherit the kernels compiled and loaded."""
         tune = 2 if start.done < self.tune else 0
-        short = replace(self, tune=tune, draws=1, snapshot_every=1, checkpoint=None)
+        short = replace(self, tune=tune, earlier=0, draws=1, snapshot_every=1, checkpoint=None)
         short.sampler = self.sampler
         short.run(_State(start.chain, 0, start.point))
 
@@ -238,7 +243,7 @@ class _Recorder:
             report((self.chain, self.done))
         checkpoint = job.checkpoint
         if checkpoint and (now - self.saved_at >= checkpoint.interval or self.done == job.end):
-            checkpoint.save(f"chain-{self.chain}", vars(self.state()))
+            checkpoint.save(job.name(self.chain), vars(self.state()))
             self.saved_at = time.monotonic()
 
     def state(self) -> _State:
