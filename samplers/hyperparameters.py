@@ -1,7 +1,7 @@
 """Slice updates of hyperparameters under the user's own priors and Potentials."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pymc as pm
@@ -46,21 +46,29 @@ class Hyperparameters:
                     f"'{name}' depends on the latent '{read[0].name}'. It may depend on "
                     "hyperparameters only."
                 )
-        values = dict(zip(inputs, model.replace_rvs_by_values(list(inputs.values())), strict=True))
-        factors = [rv for rv in model.basic_RVs if rv not in latent] + list(model.potentials)
-        log_priors = [term.sum() for term in model.logp(factors, sum=False)] if factors else []
-        self._input_names = list(values)
-        self._inputs = interpreted(self.value_vars, list(values.values()))
-        self._conditionals = {}
+        values = model.replace_rvs_by_values(list(inputs.values()))
+        self._model, self._values = model, dict(zip(inputs, values, strict=True))
+        self._factors = [rv for rv in model.basic_RVs if rv not in latent] + list(model.potentials)
+        self._inputs = interpreted(self.value_vars, values)
+
+    @cached_property
+    def _conditionals(self) -> dict[str, tuple[list[str], Callable[..., tuple[NDArray, ...]]]]:
+        """For each variable, the inputs that it moves, and a function for its prior and those."""
+        factors, values, conditionals = self._factors, self._values, {}
+        log_priors = [t.sum() for t in self._model.logp(factors, sum=False)] if factors else []
         for variable in self.value_vars:
             moved = [name for name, value in values.items() if parents_among([value], [variable])]
             terms = [term for term in log_priors if parents_among([term], [variable])]
             outputs = [pt.add(0.0, *terms), *(values[name] for name in moved)]
-            self._conditionals[variable.name] = moved, interpreted(self.value_vars, outputs)
-        # Without the Jacobian, to report the density of the variables as they are declared.
-        self._log_prior = interpreted(
-            self.value_vars, [model.logp(factors, jacobian=False) if factors else pt.constant(0.0)]
-        )
+            conditionals[variable.name] = moved, interpreted(self.value_vars, outputs)
+        return conditionals
+
+    @cached_property
+    def _log_prior(self) -> Callable[..., tuple[NDArray, ...]]:
+        """Without the Jacobian, to report the density of the variables as they are declared."""
+        factors = self._factors
+        density = self._model.logp(factors, jacobian=False) if factors else pt.constant(0.0)
+        return interpreted(self.value_vars, [density])
 
     def _arguments(self, point: Point) -> list[NDArray]:
         return [np.asarray(point[v.name], v.dtype) for v in self.value_vars]
@@ -68,7 +76,7 @@ class Hyperparameters:
     def inputs(self, point: Point) -> Point:
         """The value of each input at `point`."""
         values = map(np.asarray, self._inputs(*self._arguments(point)))
-        return dict(zip(self._input_names, values, strict=True))
+        return dict(zip(self._values, values, strict=True))
 
     def log_prior(self, point: Point) -> float:
         with np.errstate(all="ignore"):

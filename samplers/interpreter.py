@@ -9,6 +9,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor import scalar
@@ -51,6 +52,7 @@ _OF_ANY_TYPE: dict[type, Callable[..., Any]] = {
 }
 
 
+@pytensor.config.change_flags(cxx="")  # or folding a constant would call a C++ compiler
 def interpreted(
     inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable]
 ) -> Callable[..., tuple[NDArray, ...]]:

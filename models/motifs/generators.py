@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import logsumexp
 
 UNUSED = -1  # an event in the background, or an occurrence slot that holds no occurrence
 
@@ -11,7 +10,8 @@ UNUSED = -1  # an event in the background, or an occurrence slot that holds no o
 def draw_log_dirichlet(rng: Generator, eta: NDArray) -> NDArray:
     """Dirichlet over the last two axes, in log space, where small η would give exact zeros."""
     log_gamma = np.log(rng.standard_gamma(eta + 1.0)) - rng.standard_exponential(eta.shape) / eta
-    return log_gamma - logsumexp(log_gamma, axis=(-2, -1), keepdims=True)
+    log_gamma -= log_gamma.max(axis=(-2, -1), keepdims=True)
+    return log_gamma - np.log(np.exp(log_gamma).sum(axis=(-2, -1), keepdims=True))
 
 
 def draw_restaurants(rng: Generator, concentration: float, restaurant: NDArray) -> NDArray:

@@ -14,6 +14,7 @@ from stretto.models.motifs.distributions import MotifVariable
 from stretto.models.motifs.generators import UNUSED, draw_log_dirichlet
 
 from ..hyperparameters import Hyperparameters, Point
+from ..interpreter import interpreted
 from .chain import REPAIRED_SHARE, Chain, OutOfSlots
 from .declaration import Declaration
 from .moves import DEFAULT_MOVES, Move
@@ -93,7 +94,7 @@ class MotifStep(BlockedStep):
                 f"The posterior needs more than {state.slots} motifs at once: raise `slots`."
             )
         self._last = {**self._seating(state), **chain.point}
-        if self.words:
+        if self.words and chain.words is not None:
             self._last[self.words.name] = self.words.forward(chain.words)
         drawn = {self.log_phi: self._phi(chain)} if self.draw_phi else {}
         log_joint = chain.density.total(chain.inputs) + self.hyperparameters.log_prior(chain.point)
@@ -156,14 +157,16 @@ class _Simplex:
         self.name = model.rvs_to_values[rv].name
         transform = model.rvs_to_transforms[rv]
         given = rv.type() if transform is None else rv.type.clone(shape=(None,))()
-        self.forward, self.backward = (
-            pm.compile(
-                [given],
-                getattr(transform, way)(given, *rv.owner.inputs) if transform else given,
-                mode="FAST_COMPILE",
-            )
+        self._forward, self._backward = (
+            interpreted([given], [getattr(transform, way)(given) if transform else given])
             for way in ("forward", "backward")
         )
+
+    def forward(self, words: NDArray) -> NDArray:
+        return self._forward(words)[0]
+
+    def backward(self, value: NDArray) -> NDArray:
+        return self._backward(value)[0]
 
 
 STEP_METHODS.append(MotifStep)

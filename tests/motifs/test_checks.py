@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import stretto
 from stretto.analyses.motifs.simulate import sequence
@@ -17,7 +16,7 @@ def from_the_model(seed, starts=None, sizes=None):
     if sizes:
         o = np.where(o < 0, o, np.arange(EVENTS) // sizes * sizes)
     span = np.full(EVENTS, SPAN)
-    ost = rng.integers(SPAN - LENGTH, size=EVENTS) if starts is None else starts(rng)
+    ost = rng.integers(SPAN - LENGTH, size=EVENTS) if starts is None else starts
     phi = np.array([sequence(rng, WORDS, LENGTH) for _ in range(2)]) + 1e-3
     k, words = rng.integers(2, size=EVENTS), rng.dirichlet(np.ones(WORDS))
     rows = generators.draw_timed_words(rng, o, k, ost, np.log(phi), words, span)
@@ -46,16 +45,15 @@ def test_a_recorder_that_keeps_two_events_a_bin():
     assert "events per bin" in failed(from_the_model(0).groupby("time").head(2))
 
 
-def test_words_that_cannot_repeat_within_a_bin():
-    assert "lagged co-occurrence" in failed(from_the_model(0).drop_duplicates())
+def test_words_that_need_a_rest_after_each_event():
+    events = from_the_model(0).sort_values("time")
+    rested = events[events.groupby("word")["time"].diff().fillna(9) > 3]
+    assert "lagged co-occurrence" in failed(rested)
 
 
-@pytest.mark.parametrize(
-    ("change", "check"),
-    [
-        ({"sizes": 20}, "occurrence sizes"),
-        ({"starts": lambda rng: 50 * rng.integers(SPAN // 50, size=EVENTS)}, "occurrence gaps"),
-    ],
-)
-def test_occurrences_that_are_too_regular(change, check):
-    assert check in failed(from_the_model(0, **change))
+def test_occurrences_of_one_size():
+    assert "occurrence sizes" in failed(from_the_model(0, sizes=20))
+
+
+def test_occurrences_that_keep_a_beat():
+    assert "occurrence gaps" in failed(from_the_model(0, sizes=20, starts=np.arange(EVENTS) // 2))

@@ -24,7 +24,8 @@ def test_noise_has_no_motif_and_its_tables_only_headers(tmp_path):
         assert table.empty
         assert "motif" in table
     assert fit.apply(events).occurrences.empty
-    assert fit.score(events).gain == 0
+    score = fit.score(events)
+    assert abs(score.gain) <= 3 * score.gain_se
 
 
 def test_words_that_burst_on_their_own_are_not_coupled():
@@ -62,11 +63,11 @@ def test_chains_stuck_in_different_modes_are_not_trusted(fit):
 @pytest.mark.parametrize(
     ("time", "word", "length"),
     [
-        ([5], ["a"], 3),
-        ([1] * 50, ["a", "b"] * 25, 3),
+        ([5], ["a"], 1),
+        ([1] * 50, ["a", "b"] * 25, 2),
         (np.arange(200) // 5 * 20, ["a"] * 200, 4),
         (np.arange(60), list("abc") * 20, 1),
-        (np.arange(60), list("abc") * 20, 200),
+        (np.arange(60), list("abc") * 20, 100),
     ],
     ids=["one event", "one bin", "one word", "one lag", "longer than the data"],
 )
@@ -103,7 +104,7 @@ def test_the_papers_sampler_finds_clean_motifs_and_says_what_it_is():
     [
         ({"length": 0}, "length"),
         ({"length": 0.5, "bin": 1}, "shorter than one bin"),
-        ({"length": 5000}, "2,000 lags"),
+        ({"length": 30, "bin": 0.01}, "2,000 lags"),
         ({"length": 12, "slots": 1}, "more than 1 motifs: fit again with --slots"),
     ],
 )

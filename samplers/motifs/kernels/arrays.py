@@ -17,6 +17,10 @@ kernel = njit(cache=True, _nrt=False, error_model="numpy", nogil=True)
 inner = njit(_nrt=False, error_model="numpy", forceinline=True, no_cpython_wrapper=True)
 
 
+# Numba tests every signed index for being negative, which is a third of the work in a hot loop.
+index = np.uint32
+
+
 class Stream(NamedTuple):
     """The events, sorted by time and word."""
 
@@ -127,13 +131,23 @@ def has_room(tables: Tables, slot: int) -> bool:
 @inner
 def tally(seating: Seating, tables: Tables, length: int, o: int, sign: int) -> None:
     """Add occurrence o to its motif's counts, or with sign -1 take it out."""
-    k, step = seating.motif[o], sign * tables.learn
-    for m in range(seating.offset[o], seating.offset[o] + seating.size[o]):
-        cell = seating.cells[m]
-        tables.counts[cell, k] += step
-        tables.word_counts[np.uint32(cell) // np.uint32(length), k] += step
+    tally_cells(seating, tables, o, sign)
+    tally_words(seating, tables, length, o, seating.motif[o], sign)
+
+
+@inner
+def tally_cells(seating: Seating, tables: Tables, o: int, sign: int) -> None:
+    k, step = index(seating.motif[o]), sign * tables.learn
+    for cell in seating.cells[seating.offset[o] :][: seating.size[o]]:
+        tables.counts[index(cell), k] += step
     tables.total[k] += step * seating.size[o]
     tables.occupancy[k] += sign
+
+
+@inner
+def tally_words(seating: Seating, tables: Tables, length: int, o: int, k: int, sign: int) -> None:
+    for cell in seating.cells[seating.offset[o] :][: seating.size[o]]:
+        tables.word_counts[index(cell) // index(length), k] += sign * tables.learn
 
 
 @inner

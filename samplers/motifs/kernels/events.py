@@ -9,6 +9,7 @@ from .arrays import (
     Tables,
     free_slot,
     has_room,
+    index,
     inner,
     kernel,
     pick,
@@ -41,7 +42,7 @@ def reseat_events(
         new_bound = prior.alpha / (stream.spans[j] + length - 1)
         seated = seating.seated[j]
         for i in range(stream.bounds[j], stream.bounds[j + 1]):
-            t, w, own = stream.time[i], stream.word[i], seat[i]
+            t, w = stream.time[index(i)], index(stream.word[index(i)])
             if t != now:
                 now = t
                 while n_begun < n_sorted and start[scratch.order[n_begun]] <= t:
@@ -51,7 +52,8 @@ def reseat_events(
                 n_active = _keep_under_way(seating, scratch, n_active, t - length)
             cell_at_zero = w * length + t
 
-            if own != BACKGROUND:
+            if seat[index(i)] != BACKGROUND:
+                own = index(seat[index(i)])
                 _count(prior, tables, scratch, w, cell_at_zero - start[own], motif[own], -1)
                 seated -= 1
                 size[own] -= 1
@@ -66,8 +68,8 @@ def reseat_events(
             background = prior.background[w] * (seated + prior.alpha) * per_bin
             existing = background
             for a in range(n_active):
-                o = active[a]
-                cell, k = cell_at_zero - start[o], motif[o]
+                o = index(active[a])
+                cell, k = index(cell_at_zero - start[o]), index(motif[o])
                 predictive = (tables.counts[cell, k] + prior.eta[cell]) * scratch.inverse[k]  # 10
                 existing += size[o] * predictive
                 cumulative[a] = existing
@@ -97,13 +99,14 @@ def reseat_events(
                 passed = 0
                 for a in range(n_active - 1):
                     passed += cumulative[a] <= target
-                chosen = active[passed]
+                chosen = active[index(passed)]
 
-            seat[i] = chosen
+            seat[index(i)] = chosen
             if chosen != BACKGROUND:
-                _count(prior, tables, scratch, w, cell_at_zero - start[chosen], motif[chosen], 1)
+                own = index(chosen)
+                _count(prior, tables, scratch, w, cell_at_zero - start[own], motif[own], 1)
                 seated += 1
-                size[chosen] += 1
+                size[own] += 1
         seating.seated[j] = seated
     seating.in_use[0] = n_numbers
 
@@ -134,7 +137,7 @@ def regroup(stream: Stream, seating: Seating, scratch: Scratch) -> None:
             n += 1
         o = seating.seat[i] = number[old]
         lag = stream.time[i] - seating.start[o]
-        seating.cells[cursor[o]] = stream.word[i] * stream.length + lag
+        seating.cells[index(cursor[o])] = stream.word[i] * stream.length + lag
         cursor[o] += 1
     for o in range(n):
         seating.offset[o] = cursor[o] - seating.size[o]
@@ -157,7 +160,8 @@ def _sort_by_start(seating: Seating, scratch: Scratch) -> None:
 def _keep_under_way(seating: Seating, scratch: Scratch, n_active: int, expired: int) -> int:
     kept = 0
     for a in range(n_active):
-        o = scratch.active[kept] = scratch.active[a]
+        o = index(scratch.active[a])
+        scratch.active[index(kept)] = o
         kept += (seating.start[o] > expired) & (seating.size[o] > 0)
     return kept
 
@@ -166,11 +170,11 @@ def _keep_under_way(seating: Seating, scratch: Scratch, n_active: int, expired: 
 def _count(
     prior: Prior, tables: Tables, scratch: Scratch, w: int, cell: int, k: int, sign: int
 ) -> None:
-    step = sign * tables.learn
-    tables.counts[cell, k] += step
-    tables.word_counts[w, k] += step
-    tables.total[k] += step
-    scratch.inverse[k] = 1.0 / (tables.total[k] + prior.eta_total)
+    step, slot = sign * tables.learn, index(k)
+    tables.counts[index(cell), slot] += step
+    tables.word_counts[index(w), slot] += step
+    tables.total[slot] += step
+    scratch.inverse[slot] = 1.0 / (tables.total[slot] + prior.eta_total)
 
 
 @inner

@@ -1,5 +1,10 @@
 """Eqs. 18-20: each occurrence's motif and start."""
 
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
 from .arrays import (
     Prior,
     Scratch,
@@ -9,17 +14,20 @@ from .arrays import (
     delay,
     free_slot,
     has_room,
+    index,
     inner,
     kernel,
     lag_range,
     pick,
     slots_in_use,
-    tally,
+    tally_cells,
+    tally_words,
     uniform,
 )
 
+FEW_EVENTS = 8
 TINY = 1e-100  # products are kept as weight * TINY ** exponent, which spares logarithms
-RESCALE_EVERY = 8
+NEGLIGIBLE = 1e-18  # of the present choice's weight: less than a uniform draw can resolve
 
 
 @kernel
@@ -46,11 +54,25 @@ def reseat_occurrences(
             continue
         if uniform(scratch.random) * seating.size[o] >= budget:
             continue
-        tally(seating, tables, length, o, -1)
+        before = seating.motif[o]
+        tally_cells(seating, tables, o, -1)
         for turn in range(1 if jointly else 2):
             motifs, starts = jointly or turn == 0, jointly or turn == 1
             _redraw(prior, seating, tables, scratch, length, o, motifs, starts, printed)
-        tally(seating, tables, length, o, 1)
+        tally_cells(seating, tables, o, 1)
+        if seating.motif[o] != before:
+            tally_words(seating, tables, length, o, before, -1)
+            tally_words(seating, tables, length, o, seating.motif[o], 1)
+
+
+class Choices(NamedTuple):
+    """Candidate `s * n_motifs + m` is motif `lowest + m`, started `earliest + s` bins later."""
+
+    lowest: int
+    n_motifs: int
+    earliest: int
+    n_starts: int
+    free: int  # the slot that stands for a new motif
 
 
 @inner
@@ -65,53 +87,123 @@ def _redraw(
     vary_start: bool,
     printed: bool,
 ) -> None:
-    weight, exponent = scratch.weight, scratch.exponent
-    free, lowest, n_motifs = free_slot(tables.occupancy), seating.motif[o], 1
+    free = free_slot(tables.occupancy)
+    own = seating.motif[o] if tables.occupancy[seating.motif[o]] else free
+    lowest, n_motifs, earliest, n_starts = own, 1, 0, 1
     if vary_motif:
         lowest, n_motifs = 0, max(slots_in_use(tables.occupancy), free + 1)
-    earliest, n_starts = 0, 1
     if vary_start:
         first_lag, last_lag = lag_range(seating, length, o)
         earliest, n_starts = last_lag - length + 1, length - (last_lag - first_lag)
-    n = n_starts * n_motifs
-    if n == 1 and not vary_motif:
+    if n_starts == 1 and not vary_motif:
         return
-
-    for s in range(n_starts):
-        for k in range(n_motifs):
-            seats = prior.gamma if k == free else tables.occupancy[k]  # Eq. 15
-            weight[s * n_motifs + k] = seats if vary_motif else 1.0
-            exponent[s * n_motifs + k] = 0
-
-    # The sequential Dirichlet-multinomial: each event also sees those before it in the occurrence.
-    previous, repeats = -1, 0
-    for m in range(seating.size[o]):
-        cell = seating.cells[seating.offset[o] + m]
-        repeats = repeats + 1 if cell == previous and not printed else 0
-        previous = cell
-        if m == 0 or not printed:
-            for k in range(n_motifs):
-                scratch.inverse[k] = 1.0 / (tables.total[lowest + k] + prior.eta_total + m)
-        for s in range(n_starts):
-            shifted = cell - earliest - s
-            counts = tables.counts[shifted, lowest:]
-            row, pseudo = weight[s * n_motifs :], prior.eta[shifted] + repeats
-            for k in range(n_motifs):
-                row[k] *= (counts[k] + pseudo) * scratch.inverse[k]
-        if m % RESCALE_EVERY == RESCALE_EVERY - 1:
-            for c in range(n):
-                if weight[c] < TINY:
-                    weight[c] /= TINY
-                    exponent[c] += 1
-
-    least = seating.size[o]
-    for c in range(n):
-        least = min(least, exponent[c])
-    for c in range(n):
-        if exponent[c] > least:
-            weight[c] *= TINY if exponent[c] == least + 1 else 0.0
-    s, k = divmod(pick(weight, n, scratch.random), n_motifs)
-    if has_room(tables, lowest + k):
-        seating.motif[o] = lowest + k
+    choices = Choices(lowest, n_motifs, earliest, n_starts, free)
+    cells = seating.cells[seating.offset[o] :][: seating.size[o]]
+    if cells.size <= FEW_EVENTS:
+        _weigh_few(prior, tables, scratch, cells, choices, printed)
+    else:
+        _weigh_many(prior, tables, scratch, cells, choices, printed, own)
+    s, m = divmod(pick(scratch.weight, n_starts * n_motifs, scratch.random), n_motifs)
+    if has_room(tables, lowest + m):
+        seating.motif[o] = lowest + m
         if earliest + s:
             delay(seating, o, earliest + s)
+
+
+@inner
+def _seats(prior: Prior, tables: Tables, k: int, free: int) -> float:
+    """Eq. 15."""
+    return prior.gamma if k == free else float(tables.occupancy[k])
+
+
+@inner
+def _weigh_few(
+    prior: Prior,
+    tables: Tables,
+    scratch: Scratch,
+    cells: NDArray[np.int32],
+    choices: Choices,
+    printed: bool,
+) -> None:
+    """`_likelihood` for all candidates abreast, where it cannot underflow."""
+    lowest, n_motifs, earliest, n_starts, free = choices
+    weight, factor, width = scratch.weight, scratch.inverse, index(n_motifs)
+    for m in range(n_motifs):
+        total, denominator = tables.total[lowest + m] + prior.eta_total, 1.0
+        for seen in range(cells.size):
+            denominator *= total if printed else total + seen
+        factor[m] = _seats(prior, tables, lowest + m, free) / denominator
+    previous, repeats = -1, 0
+    for event, cell in enumerate(cells):
+        repeats = repeats + 1 if cell == previous and not printed else 0
+        previous = cell
+        for s in range(n_starts):
+            shifted, row = index(cell - earliest - s), index(s * n_motifs)
+            pseudo = prior.eta[shifted] + repeats
+            for m in range(width):
+                so_far = weight[row + m] if event else factor[m]
+                weight[row + m] = so_far * (tables.counts[shifted, index(lowest) + m] + pseudo)
+
+
+@inner
+def _weigh_many(
+    prior: Prior,
+    tables: Tables,
+    scratch: Scratch,
+    cells: NDArray[np.int32],
+    choices: Choices,
+    printed: bool,
+    own: int,
+) -> None:
+    """Each candidate in turn, given up once it falls negligibly far behind the present choice."""
+    lowest, n_motifs, earliest, n_starts, free = choices
+    weight, exponent = scratch.weight, scratch.exponent
+    present, scale = _likelihood(prior, tables, cells, own, 0, printed, 0.0, cells.size)
+    least, bar = scale, NEGLIGIBLE * present * _seats(prior, tables, own, free)
+    for m in range(n_motifs):
+        k = lowest + m
+        seats = _seats(prior, tables, k, free)
+        for s in range(n_starts):
+            p, e = present, scale
+            if seats and (k != own or earliest + s):
+                p, e = _likelihood(
+                    prior, tables, cells, k, earliest + s, printed, bar / seats, scale
+                )
+            weight[s * n_motifs + m], exponent[s * n_motifs + m] = seats * p, e
+            least = min(least, e)
+    if least < scale:
+        for c in range(n_motifs * n_starts):
+            weight[c] *= TINY ** min(exponent[c] - least, 4)
+
+
+@inner
+def _likelihood(
+    prior: Prior,
+    tables: Tables,
+    cells: NDArray[np.int32],
+    k: int,
+    later: int,
+    printed: bool,
+    floor: float,
+    floor_exponent: int,
+) -> tuple[float, int]:
+    """Of an occurrence's events under motif k with a later start, or 0 once it is below the floor.
+
+    The sequential Dirichlet-multinomial: each event also sees those before it in the occurrence.
+    """
+    p, exponent = 1.0, 0
+    bar = TINY if floor_exponent else floor
+    total, seen = tables.total[k] + prior.eta_total, 0 if printed else 1
+    previous, repeats = -1, 0
+    for unshifted in cells:
+        cell = index(unshifted - later)
+        repeats = (repeats + seen) * (cell == previous)
+        previous = cell
+        p *= (tables.counts[cell, index(k)] + repeats + prior.eta[cell]) / total
+        total += seen
+        if p < bar:
+            if exponent == floor_exponent:
+                return 0.0, exponent
+            p, exponent = p / TINY, exponent + 1
+            bar = TINY if exponent < floor_exponent else floor
+    return p, exponent

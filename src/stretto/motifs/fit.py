@@ -120,7 +120,7 @@ class MotifFit(Fit):
     ) -> Self:
         from .fitting import run
 
-        settings = self.settings | {"draws": self.settings["draws"] + draws}
+        settings = self.settings | {"draws": self.chains.draws + draws}
         workers = Workers(cores, scheduler, quiet)
         return cast(
             Self, run(self.events, self.model_source, settings, workers, checkpoint, self.chains)

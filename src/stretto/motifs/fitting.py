@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from stretto.chains import Chains
 from stretto.checkpoint import Checkpoint, open_checkpoint
-from stretto.diagnostics import diagnose
+from stretto.diagnostics import MAX_R_HAT, MIN_ESS, diagnose
 from stretto.durations import Duration
 from stretto.errors import StrettoError
 from stretto.events import Events
@@ -29,7 +30,9 @@ from .fixed import FixedMotifs
 from .judgement import judge
 from .problem import Problem
 
-DRAWS, TUNE = 300, 100
+DRAWS, TUNE, SWEEPS = 300, 100, 4
+# Chains that are close to mixing well go on for more draws, within these bounds.
+MORE_DRAWS, MOST_DRAWS, MOST_EVENT_DRAWS, CLOSE_R_HAT = 150, 900, 300_000_000, 1.2
 # Whole states are kept for this many events' worth a chain, within the bounds that follow.
 KEPT_EVENTS, FEWEST_KEPT, MOST_KEPT = 3_000_000, 10, 50
 
@@ -41,9 +44,9 @@ def fit_motifs(
     bin: Duration | None = None,
     seed: int = 0,
     chains: int = 4,
-    draws: int = DRAWS,
+    draws: int | None = None,
     tune: int = TUNE,
-    sweeps: int | None = None,
+    sweeps: int = SWEEPS,
     slots: int = DEFAULT_SLOTS,
     model: ModelArgument = None,
     paper: bool = False,
@@ -60,8 +63,9 @@ def fit_motifs(
         length: The longest duration of interest, in the unit of the times, or such as "60s".
         bin: The width of a time step; see `read_events` for the default.
         seed: The same seed gives the same result, on any number of cores.
-        chains, draws, tune: As in `pm.sample`.
-        sweeps: Passes over the events in each draw; by default more for fewer events.
+        chains, tune: As in `pm.sample`.
+        draws: For each chain. By default 300, and up to 900 if that is nearly enough.
+        sweeps: Passes over the events in each draw.
         slots: Storage for motifs. A fit that runs out of it stops and says so.
         model: An edited model file, or a function like its `motif_model`.
         paper: Use the paper's model and sampler, as printed.
@@ -72,9 +76,8 @@ def fit_motifs(
     events = read_events(events, bin=bin, length=length, **reading)
     if not quiet:
         print(f"Read {events.describe()}", flush=True)
-    sweeps = int(np.clip(100_000 // events.total, 3, 8)) if sweeps is None else sweeps
     for name, value in {"sweeps": sweeps, "slots": slots, "draws": draws}.items():
-        if not isinstance(value, int | np.integer) or value < 1:
+        if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
             raise StrettoError(f"{name} must be a whole number of at least 1, not {value}.")
     lags = events.bins_in(length)
     kept = np.clip(
@@ -91,7 +94,7 @@ def fit_motifs(
         "sweeps": int(sweeps),
         "slots": int(slots),
         "paper": bool(paper),
-        "keep_every": max(1, int(draws // kept)),
+        "keep_every": max(1, int((draws or DRAWS) // kept)),
     }
     workers = Workers(cores, scheduler, quiet)
     return run(events, load_model("motifs", model), settings, workers, checkpoint)
@@ -105,22 +108,25 @@ def run(
     checkpoint: str | Path | Checkpoint | None,
     after: Chains | None = None,
 ) -> MotifFit:
-    """Sample until the chains hold `settings["draws"]`, and summarise them."""
+    """Sample until the chains hold `settings["draws"]`, or enough if that is None; summarise."""
     problem = Problem.of(events, source, settings)
+    sample = partial(
+        sample_chains,
+        problem.build,
+        tune=settings["tune"],
+        chains=settings["chains"],
+        seed=settings["seed"],
+        var_names=problem.traced,
+        snapshot=partial(snapshot, problem.latent_names),
+        snapshot_every=settings["keep_every"],
+        workers=workers,
+        checkpoint=open_checkpoint(checkpoint, events, settings, source),
+    )
     try:
-        chains = sample_chains(
-            problem.build,
-            tune=settings["tune"],
-            draws=settings["draws"] - (after.draws if after else 0),
-            chains=settings["chains"],
-            seed=settings["seed"],
-            var_names=problem.traced,
-            snapshot=partial(snapshot, problem.latent_names),
-            snapshot_every=settings["keep_every"],
-            workers=workers,
-            checkpoint=open_checkpoint(checkpoint, events, settings, source),
-            after=after,
-        )
+        wanted = (settings["draws"] or DRAWS) - (after.draws if after else 0)
+        chains = sample(draws=wanted, after=after)
+        while settings["draws"] is None and _worth_extending(chains, events.total):
+            chains = sample(draws=MORE_DRAWS, after=chains)
     except OutOfSlots:
         slots = settings["slots"]
         raise StrettoError(
@@ -132,6 +138,17 @@ def run(
         return summarise(events, problem, replace(chains, last_points=points), settings, workers)
 
 
+def _label_free(chains: Chains) -> xr.Dataset:
+    return chains.trace["posterior"].to_dataset().assign(chains.trace["sample_stats"].data_vars)
+
+
+def _worth_extending(chains: Chains, n_events: int) -> bool:
+    table = diagnose(_label_free(chains))
+    r_hat, ess = table["r_hat"].max(), table["ess_bulk"].min()
+    affordable = chains.draws + MORE_DRAWS <= min(MOST_DRAWS, MOST_EVENT_DRAWS / n_events)
+    return affordable and r_hat <= CLOSE_R_HAT and (r_hat > MAX_R_HAT or ess < MIN_ESS)
+
+
 def summarise(
     events: Events, problem: Problem, chains: Chains, settings: dict[str, Any], workers: Workers
 ) -> MotifFit:
@@ -140,8 +157,7 @@ def summarise(
     reported = [one for one in found if one.reported]
 
     trace = chains.trace
-    statistics = trace["sample_stats"].to_dataset()
-    label_free = trace["posterior"].to_dataset().assign(statistics.data_vars)
+    statistics, label_free = trace["sample_stats"].to_dataset(), _label_free(chains)
     # ArviZ cannot draw a constant, so those stay in sample_stats alone.
     constant = [n for n, values in statistics.items() if n != "log_joint" and not values.std()]
     trace["posterior"] = label_free.drop_vars(constant)

@@ -50,7 +50,7 @@ def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generat
     busiest = int(np.unique(samples[0][1], return_counts=True)[1].max())
     crowding, lags = _classes(1, 2 * busiest), _classes(0, 2 * data.length)
     common = np.argsort(-np.bincount(data.word), kind="stable")[:PAIRED_WORDS]
-    names = words[common]
+    names, bins = words[common], data.spans.sum() * origin.size / data.time.size
     return [
         Check(
             "word counts",
@@ -70,10 +70,10 @@ def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generat
         ),
         Check(
             "lagged co-occurrence",
-            *over_samples(lambda word, time: _pairs(word, time, common, lags)),
+            *over_samples(lambda word, time: _correlogram(word, time, common, lags, bins)),
             [f"{a}→{b} +{lag}" for lag in _named(lags) for a in names for b in names],
             "pair of common words, and lag in bins",
-            "pairs",
+            "pairs, against chance",
             "The motifs miss some timing: a word's own bursts or refractory gaps (pairs such as "
             "a→a), or patterns longer than --length.",
         ),
@@ -120,16 +120,19 @@ def _gaps(draw: Draw, rng: np.random.Generator) -> Check:
     )
 
 
-def _pairs(word: NDArray, time: NDArray, chosen: NDArray, lags: NDArray) -> NDArray:
-    """For each class of lags, how often one chosen word is followed by another."""
+def _correlogram(
+    word: NDArray, time: NDArray, chosen: NDArray, lags: NDArray, bins: float
+) -> NDArray:
+    """For each class of lags, how much more often than by chance one word follows another."""
     row, column = np.nonzero(word[:, None] == chosen)
     times, place = np.unique(time[row], return_inverse=True)
     cells = np.bincount(place * chosen.size + column, minlength=times.size * chosen.size)
     counts = cells.reshape(-1, chosen.size).astype(float)
     before = np.vstack([np.zeros(chosen.size), np.cumsum(counts, axis=0)])
-    return np.diff(
-        [counts.T @ before[np.searchsorted(times, times + g)] for g in lags], axis=0
-    ).ravel()
+    pairs = np.diff([counts.T @ before[np.searchsorted(times, times + g)] for g in lags], axis=0)
+    pairs[0] -= np.diag(before[-1])  # An event is no pair with itself.
+    chance = np.multiply.outer(np.diff(lags), np.outer(before[-1], before[-1]).clip(1)) / bins
+    return (pairs / chance).ravel()
 
 
 def _classes(first: int, last: int) -> NDArray:
