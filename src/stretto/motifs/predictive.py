@@ -73,7 +73,7 @@ def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generat
             *over_samples(lambda word, time: _correlogram(word, time, common, lags, bins)),
             [f"{a}→{b} +{lag}" for lag in _named(lags) for a in names for b in names],
             "pair of common words, and lag in bins",
-            "pairs, against chance",
+            "√(pairs / chance)",
             "The motifs miss some timing: a word's own bursts or refractory gaps (pairs such as "
             "a→a), or patterns longer than --length.",
         ),
@@ -132,7 +132,7 @@ def _correlogram(
     pairs = np.diff([counts.T @ before[np.searchsorted(times, times + g)] for g in lags], axis=0)
     pairs[0] -= np.diag(before[-1])  # An event is no pair with itself.
     chance = np.multiply.outer(np.diff(lags), np.outer(before[-1], before[-1]).clip(1)) / bins
-    return (pairs / chance).ravel()
+    return np.sqrt(pairs / chance).ravel()  # The root tames the long tails of rare pairs.
 
 
 def _classes(first: int, last: int) -> NDArray:
