@@ -1,0 +1,168 @@
+"""EM, the scores, and the graphs that the searches find."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stretto
+from stretto.analyses.influence.simulate import links_of, plant, random_graph
+from stretto.influence.problem import Problem
+from stretto.model_file import load_model
+from stretto.models.influence.assemble import Edge
+from stretto.samplers.influence import prediction
+from stretto.samplers.influence.block import Block, Parameters
+from stretto.samplers.influence.completed import CompletedScore, MutualInformationScore
+from stretto.samplers.influence.declaration import search_priors
+from stretto.samplers.influence.imputation import prune
+from stretto.samplers.influence.space import Rules, Space
+
+
+def space_of(events, full_tables=False):
+    corpus = Problem(stretto.read_events(events, with_process=True), {"period": None}, None).corpus
+    rules, n = Rules(full_tables=full_tables), len(corpus.counts)
+    priors = search_priors(load_model("influence"), corpus, 3, rules.candidates(n))
+    return Space(corpus, np.full(n, 3), rules, priors)
+
+
+@pytest.mark.parametrize("full_tables", [False, True])
+def test_the_objective_of_em_never_falls(truth, full_tables):
+    space, rng = space_of(truth.record(200, words=2), full_tables), np.random.default_rng(0)
+    families = [space.family(k, truth.edges) for k in range(3)]
+    for exact in (True, False) * 2:
+        start = {
+            k: Parameters(
+                np.log(rng.dirichlet(np.ones(space.corpus.counts[k].shape[1]), 3)),
+                rng.normal(size=(family.n_features, 3)),
+            )
+            for k, family in enumerate(families)
+        }
+        block = Block(families, np.zeros((3, 200), np.int64), exact)
+        objective = block.fit(start, space.priors, tolerance=1e-4, steps=40).objective
+        assert np.diff(objective).min() > -1e-8
+        assert objective[-1] > objective[0] + 100
+
+
+def test_the_mutual_information_score_is_the_penalised_log_likelihood(truth):
+    n, space = 400, space_of(truth.record(400), full_tables=True)
+    topics = truth.draw_topics(n, np.random.default_rng(0))
+    score, differences = MutualInformationScore(space, topics), []
+    for parents in [[], [Edge(1, 2, 1)], [Edge(0, 2, 0)], [Edge(0, 2, 1), Edge(1, 2, 0)]]:
+        inputs = [(2, 2, 1), *parents]
+        given = [
+            tuple(topics[a, t - lag] if t >= lag else None for a, _, lag in inputs)
+            for t in range(n)
+        ]
+        cases, joint = Counter(given), Counter(zip(given, topics[2], strict=True))
+        log_likelihood = sum(m * np.log(m / cases[case]) for (case, _), m in joint.items())
+        bic = log_likelihood - np.log(n) / 2 * 2 * 3 ** len(inputs)
+        differences.append(score(2, frozenset(parents)) - bic)
+    assert differences == pytest.approx([differences[0]] * 4)
+
+
+def test_pruning_drops_the_edge_that_noisy_topics_suggest():
+    chain = plant(3, [(0, 1, 0), (1, 2, 0)], pull=2.5)
+    rng, n = np.random.default_rng(0), 4000
+    topics = chain.draw_topics(n, rng)
+    space = space_of(chain.draw_events(topics, 3, rng))
+    topics[1] = np.where(rng.random(n) < 0.3, rng.integers(3, size=n), topics[1])
+    noisy, true = CompletedScore(space, topics), frozenset(chain.edges)
+    shortcut, direct = Edge(0, 2, 0), Edge(1, 2, 0)
+    assert noisy(2, frozenset({shortcut, direct})) > noisy(2, frozenset({direct}))
+    assert prune(noisy, true | {shortcut}, list(np.log(chain.topic_words)), 0)[1] == true
+
+
+@pytest.mark.parametrize(
+    ("n_processes", "n_edges", "lagged", "words"), [(4, 4, 0, 3), (5, 0, 0, 3), (12, 12, 4, 5)]
+)
+def test_planted_graphs_come_back_exactly(search, n_processes, n_edges, lagged, words):
+    truth = plant(n_processes, random_graph(n_processes, n_edges, lagged))
+    assert links_of(search(truth.record(2500, words)).edges) == truth.links
+
+
+def test_the_poster_method_finds_a_clear_graph(search, truth):
+    fit = search(truth.record(2000, words=20), method="poster")
+    assert links_of(fit.edges) == truth.links
+
+
+def test_feedback_and_long_lags(search):
+    truth = plant(2, [(0, 1, 3), (1, 0, 1)])
+    assert links_of(search(truth.record(1500, 8), max_lag=3).edges) == truth.links
+
+
+def test_a_shared_driver_makes_edges_until_it_is_named(search):
+    events = plant(3, []).with_clock(24, 1.5).record(3000, 8)
+    assert len(search(events).edges)
+    assert search(events, period=24).edges.empty
+    angle = 2 * np.pi * np.arange(3000) / 24
+    drivers = pd.DataFrame({"time": range(3000), "sin": np.sin(angle), "cos": np.cos(angle)})
+    assert search(events, covariates=drivers).edges.empty
+    with pytest.raises(stretto.StrettoError, match="weather"):
+        search(events, covariates=drivers.assign(weather="rain"))
+
+
+def test_only_full_tables_find_a_pure_interaction(search):
+    truth, rng = plant(3, [], n_topics=2, stickiness=0), np.random.default_rng(0)
+    topics = truth.draw_topics(1000, rng)
+    topics[2, 1:] = topics[0, :-1] ^ topics[1, :-1] ^ (rng.random(999) < 0.1)
+    events, one = truth.draw_events(topics, 10, rng), [("p0", "p2", 1)]
+    assert len(search(events, topics=2, require=one).edges) == 1
+    full = search(events, topics=2, require=one, full_tables=True)
+    assert links_of(full.edges) == {("p0", "p2", 1), ("p1", "p2", 1)}
+
+
+def test_bic_chooses_each_number_of_topics_unless_it_is_given(search):
+    parts = [
+        plant(1, [], n_topics=n, n_words=4 * n).record(800, 8, seed=n).assign(process=f"s{n}")
+        for n in (1, 2, 3, 4)
+    ]
+    fit = search(pd.concat(parts), topics={"s3": 2})
+    assert dict(fit.to_networkx().nodes(data="topics")) == {"s1": 1, "s2": 2, "s3": 2, "s4": 4}
+
+
+@pytest.mark.parametrize("method", ["default", "poster"])
+def test_constraints_hold(search, method):
+    events = plant(3, [(0, 2, 0), (1, 2, 0)], pull=2.5).record(1500, 12)
+    found = links_of(
+        search(events, method=method, require=[("p0", "p1", 1)], forbid=[("*", "p0")]).edges
+    )
+    assert found == {("p0", "p1", 1), ("p0", "p2", 0), ("p1", "p2", 0)}
+    capped = search(events, method=method, max_parents=1, forbid=[("p0", "p2")], max_lag=0).edges
+    assert capped["target"].is_unique and len(capped)
+    assert set(capped["lag"]) == {0} and ("p0", "p2", 0) not in links_of(capped)
+
+
+def test_recordings_are_not_joined(search):
+    """Each recording's first slice repeats the last of the one before, and nothing else is tied."""
+    truth, rng = plant(2, [], stickiness=0), np.random.default_rng(0)
+    topics = truth.draw_topics(1200, rng)
+    topics[1, 2::2] = topics[0, 1:-1:2]
+    events = truth.draw_events(topics, 10, rng)
+    assert links_of(search(events).edges) == {("p0", "p1", 1)}
+    assert search(events.assign(document=events["time"] // 2)).edges.empty
+
+
+def test_missing_slices_neither_hide_nor_make_edges(search):
+    truth = plant(3, [(0, 1, 1)])
+    events, rng = truth.record(3000, 8), np.random.default_rng(0)
+    outage = (events["time"] // 40) % 3 == 0
+    dropped = rng.random((3000, 3))[events["time"], events["process"].str[1].astype(int)] < 0.2
+    assert links_of(search(events[~outage & ~dropped]).edges) == truth.links
+
+
+def test_a_direction_that_the_data_cannot_settle_is_marked(search, fit):
+    events = plant(2, [(0, 1, 0)], stickiness=0).record(1000, 10)
+    without_memory = search(events)
+    assert list(without_memory.edges["note"]) == ["direction not settled"]
+    assert "do not settle the direction" in str(without_memory.verdict)
+    assert set(fit.edges["note"]) == {""}
+
+
+def test_the_particle_filter_comes_close_to_the_exact_score(truth, fit, monkeypatch):
+    held_out = truth.record(500, seed=1)
+    exact = fit.score(held_out)
+    monkeypatch.setattr(prediction, "MOST_OPERATIONS", 0)
+    rough = fit.score(held_out)
+    assert rough.baseline.sum() == pytest.approx(exact.baseline.sum(), abs=5)
+    assert 0.8 * exact.gain < rough.gain < 1.05 * exact.gain
