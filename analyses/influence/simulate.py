@@ -35,11 +35,15 @@ class Truth:
     def links(self) -> set[Link]:
         return {(self.names[a], self.names[b], lag) for a, b, lag in self.edges}
 
-    def assemble(self, n_slices: int) -> tuple[Assemble, Floats]:
-        """For one recording with no words yet: the assemble and its stacked log-odds."""
+    def assemble(self, n_slices: int, events: pd.DataFrame | None = None) -> tuple[Assemble, Floats]:
+        """For one recording, with or without its words: the assemble and its stacked log-odds."""
         (n, n_topics, n_words), period = self.topic_words.shape, self.drive.shape[1]
+        counts = [csr_array((n_slices, n_words))] * n
+        for k, (_, rows) in enumerate(() if events is None else events.groupby("process")):
+            cells = rows["count"].astype(float), (rows["time"], rows["word"])
+            counts[k] = csr_array(cells, shape=(n_slices, n_words))
         corpus = Corpus(
-            counts=(csr_array((n_slices, n_words)),) * n,
+            counts=tuple(counts),
             age=np.arange(n_slices),
             context=np.arange(n_slices) % max(period, 1),
             drivers=np.eye(max(period, 1), period),
