@@ -1,7 +1,9 @@
 """The command's frame, and real fits that are stopped, resumed and continued."""
 
+import io
 import os
 import resource
+import shlex
 import signal
 import subprocess
 import sys
@@ -60,6 +62,18 @@ def test_out_is_checked_before_anything_is_read(tmp_path, capsys):
     (tmp_path / "file").touch()
     arguments = ["motifs", "absent.csv", "--length", "8", "--out", str(tmp_path / "file/out")]
     assert "Cannot write" in refusal(arguments, capsys)
+
+
+def test_a_quiet_fit_says_what_it_read_even_to_an_ascii_terminal(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("in.csv").write_text("time,process,word\n0,p,Tür\n1,p,tür\n", encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    arguments = ["influence", "in.csv", "--draws", "0", "--cores", "1", "--out", "a b", "--quiet"]
+    assert main(arguments) == 0
+    said = sys.stdout.buffer.getvalue()
+    assert b"Read 2 events" in said and rb"T\xfcr" in said
+    assert "stretto: warning: 'Tür' and 'tür'" in capsys.readouterr().err
+    assert shlex.split(stretto.open_fit("a b").settings["command"]) == ["stretto", *arguments]
 
 
 def test_a_refused_edit_is_one_line(command, capsys):

@@ -74,7 +74,8 @@ def test_labels_are_in_natural_order():
 
 
 def test_what_was_assumed_is_said():
-    events = read("time,word\n1,Door\n2,door\n", bin="1s")
+    with pytest.warns(UserWarning, match="one word, spell them alike"):
+        events = read("time,word\n1,Door\n2,door\n", bin="1s")
     assert events.describe().endswith(
         "'Door' and 'door' are kept apart; times are taken as seconds"
     )

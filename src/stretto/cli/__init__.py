@@ -7,6 +7,7 @@ import io
 import os
 import shlex
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
@@ -45,6 +46,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"stretto: warning: {message}", file=sys.stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # Collecting while the libraries load, and again as they unload, costs over a second.
     gc.set_threshold(100_000)
@@ -60,7 +65,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     args.command = shlex.join(["stretto", *(sys.argv[1:] if argv is None else argv)])
     try:
-        args.run(args)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         hint = " Add --resume to go on from the last checkpoint." if "resume" in args else ""

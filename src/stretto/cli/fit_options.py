@@ -103,6 +103,8 @@ def end_fit(args: argparse.Namespace, fit: "Fit") -> None:
     fit.pictures(args.cores)
     fit.save(args.out, overwrite=args.overwrite)
     checkpoint_of(args).clear()
+    if args.quiet:  # Otherwise this was said before the sampling.
+        print(f"Read {fit.events.describe()}")
     print(f"\n{fit}")
     if checks := fit.checks():
         failed = [check for check in checks if not check.passed]

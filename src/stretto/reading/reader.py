@@ -1,5 +1,6 @@
 """`read_events`: from any source to binned events."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -98,6 +99,7 @@ def read_events(
         codes[role], labels[role] = _joined_labels([rows.labels.pop(role) for rows in parts])
         if alike := lookalikes(labels[role].tolist()):
             notes.append(f"{alike[0]!r} and {alike[1]!r} are kept apart")
+            warnings.warn(f"{notes[-1]}. If they are one {role}, spell them alike.", stacklevel=2)
     del parts
     if not times.timestamps and any(has_unit(d) for d in (bin, length) if d is not None):
         _check_seconds(times, options)
