@@ -35,7 +35,8 @@ def plain(label: object, longest: int = 30) -> str:
     """
     text = " ".join(str(label).split())
     if len(text) > longest:
-        text = text[: longest - 1] + "…"
+        kept = longest // 3  # Long labels often differ only in a number or a lag at their end.
+        text = text[: longest - kept - 1] + "…" + text[len(text) - kept :]
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
