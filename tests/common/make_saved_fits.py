@@ -1,8 +1,11 @@
 """Write the small fits in saved/, which every later release must still open.
 
-Run it only to add the fits of a new format. Those of a released format are never remade.
+    python tests/common/make_saved_fits.py [FOLDER]
+
+Run it without a folder only to add the fits of a new format: a released one is never remade.
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -36,13 +39,14 @@ def influence_events(rng, slices=400):
 
 
 if __name__ == "__main__":
+    where = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent / "saved"
     rng = np.random.default_rng(0)
     short = {"chains": 2, "draws": 20, "tune": 60, "cores": 1}
     for fit in (
         stretto.fit_motifs(motif_events(rng), length=8, **short),
         stretto.fit_influence(influence_events(rng), topics=2, **short),
     ):
-        folder = Path(__file__).parent / "saved" / f"format-{FORMAT}-{fit.kind}"
+        folder = where / f"format-{FORMAT}-{fit.kind}"
         fit.save(folder, overwrite=True)
         for unneeded in [*folder.glob("*.png"), folder / "report.html"]:
             unneeded.unlink()
