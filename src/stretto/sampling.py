@@ -211,9 +211,14 @@ class _Job:
         tune = max(0, self.tune - start.done)
         recorder = _Recorder(self, start)
         rng = np.random.default_rng([self.seed, start.chain, start.done])
-        self.sampler.sample(start.point, tune, self.end - start.done - tune, rng, recorder)
+        # pm.sample swallows Ctrl-C: it returns early or, before the first draw, raises this.
+        try:
+            self.sampler.sample(start.point, tune, self.end - start.done - tune, rng, recorder)
+        except ValueError as error:
+            if "Not enough samples" not in str(error):
+                raise
         if recorder.done < self.end:
-            raise KeyboardInterrupt  # pm.sample swallows it and returns early.
+            raise KeyboardInterrupt
         return recorder.state()
 
 

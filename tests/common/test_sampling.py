@@ -87,7 +87,7 @@ def test_draws_depend_on_the_seed_and_not_on_the_cores():
     assert len(np.unique([one["scale"], other["scale"]])) == 2 * 3 * 20
 
 
-@pytest.mark.parametrize(("stop", "tune_left"), [(4, 6), (17, 0)])
+@pytest.mark.parametrize(("stop", "tune_left"), [(0, 10), (4, 6), (17, 0)])
 def test_an_interrupted_chain_resumes_where_it_stopped(checkpoint, stop, tune_left):
     with pytest.raises(KeyboardInterrupt):
         run(interrupt_at=stop, checkpoint=checkpoint)
