@@ -48,7 +48,9 @@ def quantities(assemble: Assemble, draws: dict[str, Floats]) -> pd.DataFrame:
 
 def posterior(template: Assemble, terms: np.ndarray, seed: int) -> pd.DataFrame:
     corpus = template.corpus
-    by_term = csr_array((np.ones(len(terms)), (corpus.tokens[0], terms)), (SLICES, len(corpus.terms)))
+    by_term = csr_array(
+        (np.ones(len(terms)), (corpus.tokens[0], terms)), (SLICES, len(corpus.terms))
+    )
     counts = tuple(by_term[:, corpus.vocabulary(k)] for k in range(len(corpus.counts)))
     assemble = replace(template, corpus=replace(corpus, counts=counts))
     with declare(assemble):

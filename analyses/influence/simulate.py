@@ -35,7 +35,9 @@ class Truth:
     def links(self) -> set[Link]:
         return {(self.names[a], self.names[b], lag) for a, b, lag in self.edges}
 
-    def assemble(self, n_slices: int, events: pd.DataFrame | None = None) -> tuple[Assemble, Floats]:
+    def assemble(
+        self, n_slices: int, events: pd.DataFrame | None = None
+    ) -> tuple[Assemble, Floats]:
         """For one recording, with or without its words: the assemble and its stacked log-odds."""
         (n, n_topics, n_words), period = self.topic_words.shape, self.drive.shape[1]
         counts = [csr_array((n_slices, n_words))] * n

@@ -1,5 +1,6 @@
 """The distributions of the influence model, each with its log density and its generator."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from .assemble import Assemble, Corpus, Floats, Integers
 from .transitions import simulate_topics
 
 TABLES = ("initial", "persistence", "influence", "drive", "interaction")
+
+# The generators work on whole arrays, so object mode costs nothing.
+warnings.filterwarnings("ignore", "Numba will use object mode to run (TopicWords|Topics|Words)RV")
 
 
 def draw_topic_words(rng: np.random.Generator, concentration: Floats, corpus: Corpus) -> Floats:
@@ -49,6 +53,9 @@ class AssembleRV(RandomVariable):
     def __init__(self, assemble: Assemble, **kwargs: Any) -> None:
         self.assemble = assemble
         super().__init__(**kwargs)
+
+    def __str__(self) -> str:
+        return type(self).__name__
 
     @classmethod
     def create(cls, assemble: Assemble, *parameters: Any, **kwargs: Any) -> Tensor:

@@ -35,22 +35,60 @@ def _choose_topics(
     k, given = task
     if given:
         return fit_alone(corpus, k, given, priors, seed)
-    n_words = corpus.counts[k].shape[1]
-    penalty = np.log(max(np.count_nonzero(np.diff(corpus.counts[k].indptr)), 2)) / 2
     tried: list[tuple[float, Estimate]] = []
-    for n in range(1, MOST_TOPICS + 1 if n_words > 1 else 2):
-        estimate = fit_alone(corpus, k, n, priors, seed)
-        dimension = n * (n_words - 1) + (n + len(corpus.covariates)) * (n - 1)
-        tried.append((estimate.log_likelihood - penalty * dimension, estimate))
+    for n in range(1, MOST_TOPICS + 1 if corpus.counts[k].shape[1] > 1 else 2):
+        estimate = _best_restart(corpus, k, n, priors, seed)
+        tried.append((_bic(corpus, k, estimate), estimate))
         if n > 1 and tried[-1][0] < tried[-2][0]:
             break
     return max(tried, key=lambda each: each[0])[1]
 
 
+def _bic(corpus: Corpus, k: int, estimate: Estimate) -> float:
+    n, n_words = estimate.parameters[k].log_words.shape
+    dimension = n * (n_words - 1) + (n + len(corpus.covariates)) * (n - 1)
+    return estimate.log_likelihood - np.log(max(_filled(corpus, k), 2)) / 2 * dimension
+
+
+def _filled(corpus: Corpus, k: int) -> int:
+    return int(np.count_nonzero(np.diff(corpus.counts[k].indptr)))
+
+
+def has_lone_words(corpus: Corpus, k: int) -> bool:
+    """Whether slices mostly hold one word, as measurements do. Only memory then shows topics."""
+    return corpus.counts[k].shape[1] > 1 and corpus.counts[k].sum() < 1.5 * _filled(corpus, k)
+
+
 def fit_alone(corpus: Corpus, k: int, n: int, priors: Priors, seed: int) -> Estimate:
-    rng = np.random.default_rng([seed, k, n])
+    estimate = _best_restart(corpus, k, n, priors, seed)
+    if n > 1 and has_lone_words(corpus, k):
+        single = _best_restart(corpus, k, 1, priors, seed)
+        if _bic(corpus, k, single) > _bic(corpus, k, estimate):
+            return _bands(corpus, k, n, priors)
+    return estimate
+
+
+def _block(corpus: Corpus, k: int, n: int) -> Block:
     family = Family(corpus, np.full(len(corpus.counts), n), k, (), False)
-    block = Block([family], np.zeros((k + 1, len(corpus.age)), np.int64))
+    return Block([family], np.zeros((k + 1, len(corpus.age)), np.int64))
+
+
+def _bands(corpus: Corpus, k: int, n: int, priors: Priors) -> Estimate:
+    """Topics of neighbouring words, such as low, middle and high levels.
+
+    Without memory all topics fit lone words equally well, and these keep most for edges to use.
+    """
+    block, seen = _block(corpus, k, n), corpus.counts[k].sum(axis=0) + 1.0
+    band = np.arange(len(seen)) * n // len(seen) == np.arange(n)[:, None]
+    words = seen * (band + 0.02)
+    weights = np.zeros((block.families[0].n_features, n))
+    start = Parameters(np.log(words / words.sum(axis=1, keepdims=True)), weights)
+    return block.fit({k: start}, priors, tolerance=0.1, steps=3)
+
+
+def _best_restart(corpus: Corpus, k: int, n: int, priors: Priors, seed: int) -> Estimate:
+    rng, block = np.random.default_rng([seed, k, n]), _block(corpus, k, n)
+    (family,) = block.families
     trials = [
         block.fit({k: _random_start(family, rng)}, priors, tolerance=0.1, steps=TRIAL_STEPS)
         for _ in range(RESTARTS if n > 1 else 1)

@@ -24,7 +24,7 @@ class FamilyFit(NamedTuple):
 
 
 class CompletedScore:
-    """BIC of each family's transitions at their posterior mode. It is a sum over families."""
+    """BIC of each family's transitions at their posterior mode, plus the log prior of its edges."""
 
     def __init__(self, space: Space, topics: Integers) -> None:
         self.space, self.topics = space, topics
@@ -32,13 +32,17 @@ class CompletedScore:
         self._scores: dict[tuple[int, Graph], float] = {}
         self._shortlists: dict[tuple[int, Graph], list[Edge]] = {}
 
+    @property
+    def edge_price(self) -> float:
+        return self.space.edge_price
+
     def fit(self, k: int, parents: Graph) -> FamilyFit:
         if (k, parents) not in self._fits:
             family = self.space.family(k, parents)
             design, counts, _ = family.tabulate(self.topics)
             prior = family.prior(self.space.priors)
             weights, log_likelihood = maximise(design, counts, prior, prior.mean)
-            score = log_likelihood - self.space.penalty * family.dimension
+            score = log_likelihood - self.space.price(family)
             self._fits[k, parents] = FamilyFit(score, weights)
         return self._fits[k, parents]
 
@@ -91,6 +95,8 @@ class CompletedScore:
 
 class MutualInformationScore(CompletedScore):
     """The poster's score, M · Σ I(X; Pa X) − (log M / 2) · DIM[G], one family at a time."""
+
+    edge_price = 0.0
 
     def of(self, family: Family) -> float:
         _, counts, _ = family.tabulate(self.topics)

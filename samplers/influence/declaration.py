@@ -57,6 +57,10 @@ class Declaration:
                 )
             if list(self.tables.values()).count(table) > 1:
                 raise UnsupportedEdit(f"'{table.name}' is passed to Topics twice.")
+        named = {**self.tables, "topic_words": self.topic_words, "topics": self.topics}
+        for name, variable in named.items():
+            if variable.name != name:
+                raise UnsupportedEdit(f"'{variable.name}' must keep the name '{name}'.")
         if self.words not in model.observed_RVs:
             raise UnsupportedEdit(f"'{self.words.name}' must be observed.")
         for given, declared in zip(

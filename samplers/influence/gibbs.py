@@ -1,9 +1,9 @@
-"""Compiled draws of hidden topics: forward filtering, backward sampling, and a particle filter."""
+"""Compiled draws of one process's hidden topics: forward filtering, backward sampling."""
 
 import numpy as np
 from numba import njit
 
-from stretto.models.influence.transitions import Floats, Integers, Wiring, topic_odds
+from stretto.models.influence.transitions import Floats, Integers, Wiring
 
 from .kernels import group_slices
 
@@ -97,55 +97,3 @@ def sample_process(
             threshold -= filtered[t, s]
             chosen += threshold >= 0
         topics[k, t] = chosen
-
-
-@njit(cache=True, error_model="numpy")
-def filter_particles(
-    wiring: Wiring,
-    odds: Floats,
-    drive: Floats,
-    evidence: Floats,
-    n_particles: int,
-    rng: np.random.Generator,
-) -> Floats:
-    """The predictive probability of each process's evidence in each slice, given all before it.
-
-    Each process resamples its own particles, so that their number need not grow with the number
-    of processes. That forgets some dependence: the result is a proper but weaker prediction.
-    """
-    n_processes, n_slices, width = evidence.shape
-    now = wiring.lag.max()
-    age, context = np.zeros(now + 1, np.int64), np.zeros(now + 1, np.int64)
-    window = Wiring(*wiring[:-2], age, context)
-    particles = np.zeros((n_particles, n_processes, now + 1), np.int64)
-    shifted, places = particles.reshape(-1), np.arange(n_particles)
-    past = np.zeros((n_particles, now + 1), np.int64)
-    out, mass = np.empty(width), np.zeros((n_particles, width))
-    predictive = np.zeros((n_processes, n_slices))
-    for t in range(n_slices):
-        age[now], context[now] = wiring.age[t], wiring.context[t]
-        for i in range(len(shifted) - 1):
-            shifted[i] = shifted[i + 1]
-        for k in wiring.order:
-            n = wiring.n_topics[k]
-            for m in range(n_particles):
-                total = topic_odds(window, odds, drive, particles[m], k, now, out)
-                for s in range(n):
-                    mass[m, s] = out[s] / total * evidence[k, t, s] / n_particles
-                    predictive[k, t] += mass[m, s]
-                for i in range(now):
-                    past[m, i] = particles[m, k, i]
-            # Systematic resampling of (particle, topic), dealt out in a random order.
-            for m in range(n_particles):
-                other = int(rng.random() * (m + 1))
-                places[m], places[other] = places[other], places[m]
-            offset, cell, reached = rng.random(), 0, mass[0, 0]
-            for m in range(n_particles):
-                target = (m + offset) / n_particles * predictive[k, t]
-                while reached < target and cell < n_particles * n - 1:
-                    cell += 1
-                    reached += mass[cell // n, cell % n]
-                for i in range(now):
-                    particles[places[m], k, i] = past[cell // n, i]
-                particles[places[m], k, now] = cell % n
-    return predictive

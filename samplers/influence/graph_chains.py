@@ -1,7 +1,7 @@
 """Markov chains over graphs, from dispersed starts, which give an edge its probability.
 
-The target is exp(BIC). A sweep redraws the edges of each linked or nearly linked pair given the
-rest of the graph; other pairs stay unlinked.
+The target is exp(BIC) times the prior of the graph. A sweep redraws the edges of each linked or
+nearly linked pair given the rest of the graph; other pairs stay unlinked.
 """
 
 from __future__ import annotations

@@ -60,7 +60,7 @@ class ObservedScore:
             parents = parents_in(graph, k)
             for edge in self.completed.additions(k, graph):
                 gain = self.completed(k, parents | {edge}) - self.completed(k, parents)
-                if gain > -self.space.penalty * self.space.family(k, [edge]).dimension / 2:
+                if gain > -self.space.price(self.space.family(k, [edge])) / 2:
                     near.add(edge)
         options = {}
         for pair in sorted(set(map(pair_of, near))):
@@ -126,8 +126,8 @@ class ObservedScore:
 
     def _block_score(self, task: Task) -> float:
         members, edges = task
-        dimension = sum(self.space.family(k, edges).dimension for k in members)
-        return self.fit(members, edges).log_likelihood - self.space.penalty * dimension
+        price = sum(self.space.price(self.space.family(k, edges)) for k in members)
+        return self.fit(members, edges).log_likelihood - price
 
     def _compute(self, tasks: Iterable[Task], map_: Map) -> None:
         if new := [task for task in dict.fromkeys(tasks) if task not in self._scores]:
@@ -146,7 +146,8 @@ class ObservedScore:
                 families = (self.space.family(edge.target, g) for g in (graph, graph - {edge}))
                 worth[edge] = float(np.subtract(*map(self.completed.of, families)))
         self._compute((task for both in tasks.values() for task in both), map_)
-        return worth | {e: self._scores[a] - self._scores[b] for e, (a, b) in tasks.items()}
+        worth |= {e: self._scores[a] - self._scores[b] for e, (a, b) in tasks.items()}
+        return {edge: value + self.completed.edge_price for edge, value in worth.items()}
 
     def compare(
         self, graph: Graph, options: dict[Pair, list[Graph]], map_: Map = map, rough: bool = False
@@ -186,8 +187,7 @@ class ObservedScore:
         doubt = DOUBT_IN_TRIANGLE if _in_triangle(pair, rest) else DOUBT
         margin = LEAST_MARGIN + doubt * len(self.space.corpus.age)
         price = {
-            edges: self.space.penalty
-            * sum(self.space.family(k, rest | edges).dimension for k in pair)
+            edges: sum(self.space.price(self.space.family(k, rest | edges)) for k in pair)
             for edges in scores
         }
         best = max(scores, key=scores.__getitem__, default=frozenset[Edge]())

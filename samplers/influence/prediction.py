@@ -8,8 +8,8 @@ from stretto.models.influence.assemble import Assemble, Floats
 
 from .block import Block, Parameters, operations_per_slice
 from .family import Family
-from .gibbs import filter_particles
 from .kernels import scale_evidence
+from .particles import filter_particles
 
 MOST_OPERATIONS = 50_000  # a slice, for the exact filter
 PARTICLES = 100
@@ -40,7 +40,7 @@ def log_predictive(assemble: Assemble, words: Floats, weights: Floats, seed: int
         evidence = np.ones((n, len(total), assemble.n_topics.max()))
         for k in large:
             total += scale_evidence(corpus.counts[k] @ parameters[k].log_words.T, evidence[k])
-        odds, rng = assemble.odds(weights), np.random.default_rng(seed)
-        predictive = filter_particles(assemble.wiring, *odds, evidence, PARTICLES, rng)
+        odds = assemble.odds(weights)
+        predictive = filter_particles(assemble.wiring, *odds, evidence, PARTICLES, seed)
         total += np.log(predictive[large]).sum(axis=0)
     return total

@@ -58,6 +58,17 @@ class Space:
         seen = sum(np.diff(counts.indptr) for counts in self.corpus.counts)
         return float(np.log(max(np.count_nonzero(seen), 2)) / 2)
 
+    @cached_property
+    def edge_price(self) -> float:
+        """Minus the log prior odds of an edge: a process expects about one parent.
+
+        BIC alone passes a fixed share of the candidates by chance, and they grow as processes².
+        """
+        return float(np.log(max((len(self.n_topics) - 1) * (self.rules.max_lag + 1), 1)))
+
+    def price(self, family: Family) -> float:
+        return self.penalty * family.dimension + self.edge_price * len(family.parents)
+
     def family(self, process: int, edges: Iterable[Edge]) -> Family:
         parents = tuple(sorted(edge for edge in edges if edge.target == process))
         return Family(self.corpus, self.n_topics, process, parents, self.rules.full_tables)

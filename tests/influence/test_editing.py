@@ -21,9 +21,11 @@ def added(line):
 def test_both_searches_use_the_priors(search, truth, edited, method):
     events = truth.record(1000, words=10)
     usual = search(events, method=method)
-    tight = search(events, method=method, model=edited((STRENGTH, "0.01")))
+    model = edited((STRENGTH, "0.01"), ('"interaction", 0.0, 1.0', '"interaction", 0.0, 0.01'))
+    tight = search(events, method=method, model=model)
     assert usual.edges["strength"].min() > 1
-    assert tight.edges.empty
+    # The poster's score is of counts alone, so there the priors shape only the parameters.
+    assert tight.edges.empty if method == "default" else tight.edges["strength"].max() < 0.1
 
 
 def test_a_prior_for_one_edge_reaches_that_edge(search, events, edited):

@@ -25,7 +25,7 @@ from stretto.samplers.influence.softmax import Design, Normal, hamiltonian_draw
 # topics of each process, age of each slice, edges, full tables, covariates
 CASES = {
     "collider": ([2, 2, 2], [0, 1, 2], [(2, 1, 0), (0, 1, 0)], False, 0),
-    "feedback, two recordings": ([2, 3], [0, 1, 0, 1], [(0, 1, 0), (1, 0, 1)], False, 2),
+    "feedback, two recordings": ([3, 2], [0, 1, 0, 1], [(0, 1, 0), (1, 0, 1)], False, 2),
     "two lags of one parent": ([2, 2], [0, 1, 2, 3, 4], [(0, 1, 0), (0, 1, 2)], False, 0),
     "full tables": ([2, 2, 2], [0, 1, 2], [(0, 2, 0), (1, 2, 1), (2, 1, 0)], True, 1),
 }
@@ -185,7 +185,7 @@ def deaf_to_children(assemble, odds, log_words, topics, k, rng):
 @pytest.mark.parametrize("draw", [draw_topics, deaf_to_children])
 def test_a_sweep_keeps_the_enumerated_posterior_and_a_wrong_one_does_not(case, draw):
     rng = np.random.default_rng(0)
-    starts = rng.choice(case.paths, 1500, p=case.posterior)
+    starts = rng.choice(case.paths, 2500, p=case.posterior)
     draws = starts.copy()
     for topics, k in product(draws, range(len(case.corpus.counts))):
         draw(case.assemble, case.odds, case.log_words(k), topics, k, rng)

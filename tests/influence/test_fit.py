@@ -202,7 +202,9 @@ def test_a_long_silence_takes_no_slices(search, truth, events):
         ({"draws": 10**7}, "The trace would take"),
     ],
 )
-def test_senseless_options_are_refused_before_the_search(search, events, options, said, monkeypatch):
+def test_senseless_options_are_refused_before_the_search(
+    search, events, options, said, monkeypatch
+):
     monkeypatch.setattr(searching, "fit_each_alone", None)
     with pytest.raises(stretto.StrettoError, match=said):
         search(events, **options)

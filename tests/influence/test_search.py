@@ -151,6 +151,20 @@ def test_missing_slices_neither_hide_nor_make_edges(search):
     assert links_of(search(events[~outage & ~dropped]).edges) == truth.links
 
 
+@pytest.mark.parametrize("topics", [None, 3])
+def test_measurements_with_no_memory_still_show_their_edges(search, topics):
+    level = np.random.default_rng(0).normal(size=(1000, 3))
+    level[1:, 1] += level[:-1, 0]
+    fit = search(pd.DataFrame(level, columns=list("abc")), wide=True, levels=6, topics=topics)
+    assert links_of(fit.edges) == {("a", "b", 1)}
+    assert fit.to_networkx().nodes["c"]["topics"] == (topics or 1)
+
+
+def test_many_candidates_let_no_edge_in_by_chance(search):
+    """Two topics give an edge one parameter, which BIC alone grants about once in a hundred."""
+    assert len(search(plant(30, [], n_topics=2).record(400, 20), topics=2).edges) <= 1
+
+
 def test_a_direction_that_the_data_cannot_settle_is_marked(search, fit):
     events = plant(2, [(0, 1, 0)], stickiness=0).record(1000, 10)
     without_memory = search(events)

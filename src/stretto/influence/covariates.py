@@ -32,7 +32,9 @@ def read_covariates(source: Any, events: Events, reading: dict[str, Any]) -> Eve
             raise StrettoError(f"In the covariates: {error}") from None
     for note in source.notes:
         if note.startswith("columns not used"):
-            raise StrettoError(f"In the covariates, {note}. Give each category a column of 0 and 1.")
+            raise StrettoError(
+                f"In the covariates, {note}. Give each category a column of 0 and 1."
+            )
     if (source.width, source.timestamps) != (events.width, events.timestamps):
         raise StrettoError("The covariates need the same kind of time, and bin, as the events.")
     if source.processes is None or len(source.processes) > MOST_COVARIATES:

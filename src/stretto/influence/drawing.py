@@ -18,7 +18,7 @@ from stretto.errors import StrettoError
 from stretto.model_file import ModelSource
 from stretto.models.influence.assemble import Assemble, Floats
 from stretto.models.influence.distributions import TABLES
-from stretto.samplers.guard import UnsupportedEdit, parents_among
+from stretto.samplers.guard import parents_among
 from stretto.samplers.influence.declaration import Declaration
 from stretto.samplers.influence.step import InfluenceStep
 from stretto.sampling import sample_chains
@@ -49,12 +49,7 @@ def draw(
     after: Chains | None,
 ) -> tuple[Chains, pd.DataFrame]:
     """The chains, with the trace in its final form, and their diagnostics."""
-    size = (assemble.n_rows + len(assemble.corpus.terms)) * assemble.n_topics.max()
-    if (traced := size * settings["draws"] * settings["chains"]) > MAX_TRACED:
-        raise StrettoError(
-            f"The trace would take {traced * 8 / 1e9:.0f} GB: lower --draws or the number of "
-            "words, or keep the search alone with --draws 0."
-        )
+    refuse_large_trace(assemble, settings)
     declared = Declaration(source(assemble))
     hyperparameters = _hyperparameters(declared)
     names = ["topic_words", *(name for name, shape in declared.shapes.items() if all(shape))]
@@ -92,6 +87,15 @@ def draw(
     return chains, diagnose(free)
 
 
+def refuse_large_trace(assemble: Assemble, settings: dict[str, Any]) -> None:
+    size = (assemble.n_rows + len(assemble.corpus.terms)) * int(assemble.n_topics.max())
+    if (traced := size * settings["draws"] * settings["chains"]) > MAX_TRACED:
+        raise StrettoError(
+            f"The trace would take {traced * 8e-9:.0f} GB; the limit is {MAX_TRACED * 8e-9:.0f}. "
+            "Lower --draws or the number of words, or keep the search alone with --draws 0."
+        )
+
+
 def flat_tables(drawn: xr.Dataset) -> dict[str, Floats]:
     """The model's tables that are not empty, with chains and draws on one axis."""
     present = (name for name in PARAMETERS if name in drawn)
@@ -101,9 +105,6 @@ def flat_tables(drawn: xr.Dataset) -> dict[str, Floats]:
 def _hyperparameters(declared: Declaration) -> list[str]:
     """With the Deterministics that depend on them alone."""
     model = declared.model
-    for name, variable in {**declared.tables, "topic_words": declared.topic_words}.items():
-        if variable.name != name:
-            raise UnsupportedEdit(f"'{variable.name}' must keep the name '{name}'.")
     derived = [v for v in model.deterministics if not parents_among([v], declared.latent)]
     return [variable.name for variable in (*declared.hyperparameters.rvs, *derived)]
 

@@ -14,7 +14,13 @@ import numpy as np
 
 from stretto.model_file import ModelSource
 from stretto.models.influence.assemble import Assemble, Corpus, Floats
-from stretto.samplers.influence.alone import MOST_TOPICS, fill_in, fit_alone, fit_each_alone
+from stretto.samplers.influence.alone import (
+    MOST_TOPICS,
+    fill_in,
+    fit_alone,
+    fit_each_alone,
+    has_lone_words,
+)
 from stretto.samplers.influence.block import Estimate, Parameters
 from stretto.samplers.influence.declaration import search_priors
 from stretto.samplers.influence.family import Family, Priors
@@ -23,11 +29,13 @@ from stretto.samplers.influence.search import default_search, poster_search
 from stretto.samplers.influence.space import Map
 from stretto.workers import Workers
 
+from .drawing import refuse_large_trace
 from .problem import Problem
 from .rules import rules_of, topics_of
 
 METHODS = {"default": default_search, "poster": poster_search}
 WORTH_PROCESSES = 40_000  # processes × slices
+BANDS = 3  # topics to try for lone words with no memory
 SCRAMBLED = 0.3  # of a chain's first topics
 NEGLIGIBLE = 10.0  # A mode of EM this many nats below the search's is no place to start a chain.
 
@@ -38,8 +46,25 @@ def search(problem: Problem, source: ModelSource, map_: Map) -> dict[str, Any]:
     rules = rules_of(corpus, settings, given)
     width = max(n or MOST_TOPICS for n in given)
     priors = search_priors(source, corpus, width, rules.candidates(len(given)))
+    fewest = np.array([n or 1 for n in given])
+    refuse_large_trace(problem.assemble(fewest, np.zeros((0, 3), np.int64)), settings)
     alone = fit_each_alone(corpus, given, priors, seed, map_)
-    found = METHODS[settings["method"]](corpus, alone, rules, priors, seed, map_)
+    method = partial(METHODS[settings["method"]], corpus, rules=rules, priors=priors, seed=seed)
+
+    # Lone words with no memory show one topic by themselves. They keep more only for an edge.
+    on_trial = {
+        k: fit_alone(corpus, k, min(BANDS, corpus.counts[k].shape[1]), priors, seed)
+        for k, estimate in enumerate(alone)
+        if not given[k] and estimate.smoothed[k].shape[1] == 1 and has_lone_words(corpus, k)
+    }
+    while True:
+        tried = [on_trial.get(k, estimate) for k, estimate in enumerate(alone)]
+        found = method(tried, map_=map_)
+        linked = {k for edge in found.graph for k in edge[:2]}
+        if linked >= on_trial.keys():
+            break
+        on_trial = {k: on_trial[k] for k in on_trial.keys() & linked}
+    alone = tried
 
     margins = found.margins(map_)
     edges = sorted(found.graph)
