@@ -10,7 +10,7 @@ import pandas as pd
 
 import stretto
 from stretto.model_file import load_model
-from stretto.motifs.fitting import SWEEPS
+from stretto.motifs.fitting import FEWEST_SWEEPS
 from stretto.motifs.problem import Problem, motif_data
 from stretto.samplers.motifs import DEFAULT_MOVES, PRINTED_MOVES
 from stretto.samplers.motifs.chain import Chain
@@ -63,7 +63,7 @@ def windowed_hdp(events: pd.DataFrame, length: int, seed: int = 0) -> Any:
 
 def _problem(truth: Truth, length: int, paper: bool = False) -> Problem:
     data = motif_data(stretto.read_events(truth.events), length, SLOTS)
-    return Problem(load_model("motifs"), data, SWEEPS, paper)
+    return Problem(load_model("motifs"), data, FEWEST_SWEEPS, paper)
 
 
 def _chain(problem: Problem, begin: Assignment | None = None) -> Chain:
@@ -94,10 +94,10 @@ def _rates(scenario: Scenario) -> dict[str, float]:
     paper = _chain(_problem(truth, scenario.length, paper=True))
     for draw in range(80):
         for chain in (default, printed, paper):
-            chain.advance(SWEEPS, repair=draw < 60 and chain is not paper)
+            chain.advance(FEWEST_SWEEPS, repair=draw < 60 and chain is not paper)
     default.moves, printed.moves = DEFAULT_MOVES, PRINTED_MOVES
     hdp = windowed_hdp(truth.events, scenario.length)
-    hdp.train(80 * SWEEPS, workers=1)
+    hdp.train(80 * FEWEST_SWEEPS, workers=1)
     tasks = {
         "tomotopy": lambda: hdp.train(sweeps, workers=1),
         "paper's sweep": _sweeper(printed, sweeps),

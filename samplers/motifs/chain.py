@@ -12,7 +12,7 @@ from .density import Density
 from .moves import Move
 from .state import State, as_prior
 
-REPAIRED_SHARE = 0.75  # of warm-up; the rest lets the chain settle
+REPAIRED_SHARE = 0.5  # of warm-up; the rest lets the chain settle
 MERGE_EVERY = 10  # sweeps
 DISSOLVE_EVERY = 30
 

@@ -14,6 +14,7 @@ from .state import Assignment, State
 
 SIMILAR_TABLES = 0.7  # shifted cosine
 LINKED_STARTS = 0.5  # share of the rarer motif's occurrences at one offset from the other's
+CLEAR_ENDS = 0.75  # of the window: a motif that spans more has none
 FEWEST_OCCURRENCES = 3
 MOST_MERGES_TRIED = 12
 
@@ -68,10 +69,14 @@ def merge_at_offsets(state: State, log_joint: Callable[[], float]) -> None:
 
 
 def _off_centre(profiles: NDArray) -> NDArray[np.int64]:
-    """How far the bulk of each profile over lags lies after the middle of its window."""
+    """How far the bulk of each profile over lags lies after the middle of its window.
+
+    Stray events can hide where a motif ends. Its median is then a place on which chains agree.
+    """
     mass = np.cumsum(profiles, axis=-1) / profiles.sum(axis=-1, keepdims=True)
-    first, last = (mass < 0.01).sum(axis=-1), (mass < 0.99).sum(axis=-1)
-    return np.trunc((first + last - (mass.shape[-1] - 1)) / 2).astype(np.int64)
+    first, median, last = ((mass < share).sum(axis=-1) for share in (0.01, 0.5, 0.99))
+    middle = np.where(last - first < CLEAR_ENDS * mass.shape[-1], (first + last) / 2, median)
+    return np.trunc(middle - (mass.shape[-1] - 1) / 2).astype(np.int64)
 
 
 def _linked_starts(state: State, motifs: NDArray) -> tuple[NDArray, NDArray]:

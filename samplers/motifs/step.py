@@ -43,7 +43,7 @@ class MotifStep(BlockedStep):
         *,
         model: pm.Model | None = None,
         moves: Sequence[Move] = DEFAULT_MOVES,
-        sweeps: int = 3,
+        sweeps: int = 4,
         repair: bool = True,
         draw_phi: bool = True,
         initial_point: Point | None = None,

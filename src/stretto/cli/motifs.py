@@ -39,9 +39,7 @@ def register(subparsers: Any) -> None:
     add = motifs.add_argument
     add("--length", required=True, metavar="L", help="longest duration of interest: 6, 1/2, 60s")
     add("--paper", action="store_true", help="use the paper's model and sampler, as printed")
-    add(
-        "--sweeps", type=at_least(1), metavar="N", help="passes over the events a draw (default: 4)"
-    )
+    add("--sweeps", type=at_least(1), metavar="N", help="passes over the events in each draw")
     add("--slots", type=at_least(1), metavar="N", help="storage for motifs (default: 80)")
     add_input_options(motifs, with_process=False)
     add_fit_options(motifs)

@@ -30,7 +30,9 @@ from .fixed import FixedMotifs
 from .judgement import judge
 from .problem import Problem
 
-DRAWS, TUNE, SWEEPS = 300, 100, 4
+DRAWS, TUNE = 300, 100
+# Among few events a sweep costs less than the rest of a draw, so they get more.
+SWEPT_EVENTS, FEWEST_SWEEPS, MOST_SWEEPS = 40_000, 4, 10
 # Chains that are close to mixing well go on for more draws, within these bounds.
 MORE_DRAWS, MOST_DRAWS, MOST_EVENT_DRAWS, CLOSE_R_HAT = 150, 900, 300_000_000, 1.2
 # Whole states are kept for this many events' worth a chain, within the bounds that follow.
@@ -46,7 +48,7 @@ def fit_motifs(
     chains: int = 4,
     draws: int | None = None,
     tune: int = TUNE,
-    sweeps: int = SWEEPS,
+    sweeps: int | None = None,
     slots: int = DEFAULT_SLOTS,
     model: ModelArgument = None,
     paper: bool = False,
@@ -65,7 +67,7 @@ def fit_motifs(
         seed: The same seed gives the same result, on any number of cores.
         chains, tune: As in `pm.sample`.
         draws: For each chain. By default 300, and up to 900 if that is nearly enough.
-        sweeps: Passes over the events in each draw.
+        sweeps: Passes over the events in each draw: by default 4, and up to 10 for few events.
         slots: Storage for motifs. A fit that runs out of it stops and says so.
         model: An edited model file, or a function like its `motif_model`.
         paper: Use the paper's model and sampler, as printed.
@@ -76,6 +78,8 @@ def fit_motifs(
     events = read_events(events, bin=bin, length=length, **reading)
     if not quiet:
         print(f"Read {events.describe()}", flush=True)
+    if sweeps is None:
+        sweeps = int(np.clip(SWEPT_EVENTS // events.total, FEWEST_SWEEPS, MOST_SWEEPS))
     for name, value in {"sweeps": sweeps, "slots": slots, "draws": draws}.items():
         if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
             raise StrettoError(f"{name} must be a whole number of at least 1, not {value}.")
