@@ -52,14 +52,14 @@ def _advance(
                 past[m, i] = particles[m, k, i]
             other = int(uniform[k, m] * (m + 1))
             places[m], places[other] = places[other], places[m]
-        # Systematic resampling of (particle, topic), dealt out in a random order.
+        # Systematic resampling, topic by topic so that each keeps its share, in a random order.
         cell, reached = 0, mass[0, 0]
         for m in range(n_particles):
             target = (m + uniform[k, -1]) / n_particles * predictive[k]
             while reached < target and cell < n_particles * n - 1:
                 cell += 1
-                reached += mass[cell // n, cell % n]
+                reached += mass[cell % n_particles, cell // n_particles]
             for i in range(now):
-                particles[places[m], k, i] = past[cell // n, i]
-            particles[places[m], k, now] = cell % n
+                particles[places[m], k, i] = past[cell % n_particles, i]
+            particles[places[m], k, now] = cell // n_particles
     return predictive
