@@ -32,7 +32,7 @@ def influence_model(assemble: Assemble) -> pm.Model:
         influence = pm.Normal("influence", 0.0, strength, dims=("edge", "parent_topic", "topic"))
 
         # Empty unless there are covariates, or full conditional tables.
-        drive = pm.Normal("drive", 0.0, 1.0, dims=("process", "covariate", "topic"))
+        drive = pm.Normal("drive", 0.0, 2.0, dims=("process", "covariate", "topic"))
         interaction = pm.Normal("interaction", 0.0, 1.0, dims=("configuration", "topic"))
 
         concentration = 0.5
