@@ -72,3 +72,4 @@ class Chain:
         repairs.merge_at_offsets(self.state, lambda: Density(self.state).total(self.inputs))
         if self._repaired_sweeps % DISSOLVE_EVERY == 0:
             repairs.dissolve_crumbs(self.state)
+            repairs.fuse_huddles(self.state)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .alignment import shifted_cosines
+from .huddles import close_pairs, huddled_distances, typical_size
 from .kernels.arrays import BACKGROUND
 from .state import Assignment, State
 
@@ -17,6 +18,8 @@ LINKED_STARTS = 0.5  # share of the rarer motif's occurrences at one offset from
 CLEAR_ENDS = 0.75  # of the window: a motif that spans more has none
 FEWEST_OCCURRENCES = 3
 MOST_MERGES_TRIED = 12
+PIECE_SIZE = 0.25  # of the typical size: smaller occurrences are crumbs
+PIECES = 1.4  # occurrences in the average huddle of a motif that is only a piece
 
 
 def recentre(state: State) -> None:
@@ -68,6 +71,32 @@ def merge_at_offsets(state: State, log_joint: Callable[[], float]) -> None:
     state.assign(before)
 
 
+def fuse_huddles(state: State) -> None:
+    """Make one occurrence of each huddle.
+
+    A motif that resembles its shifted self, such as a plateau or a beat, is first found as a short
+    piece that occurs several times in a row. No exact move joins all those at once.
+    """
+    seat, motif, start = state.assignment()
+    for k in state.motifs[state.tables.occupancy[state.motifs] >= 2 * FEWEST_OCCURRENCES]:
+        mine = motif == k
+        least = max(2, PIECE_SIZE * typical_size(state.sizes[mine]))
+        pieces = np.flatnonzero(mine & (state.sizes >= least))
+        pieces = pieces[np.argsort(start[pieces], kind="stable")]
+        starts = start[pieces]
+        reach = huddled_distances([np.unique(starts)], state.stream.length).max(initial=0)
+        if not reach:
+            continue
+        beyond, firsts = np.searchsorted(starts, starts + reach, "right"), [0]
+        while firsts[-1] < starts.size:
+            firsts.append(beyond[firsts[-1]])
+        if starts.size >= PIECES * (len(firsts) - 1):
+            bounds = np.array(firsts)
+            middles = (starts[bounds[:-1]] + starts[bounds[1:] - 1]) // 2
+            start[pieces] = np.repeat(middles, np.diff(bounds))
+    state.assign(_tidied(state, seat, motif, start))
+
+
 def _off_centre(profiles: NDArray) -> NDArray[np.int64]:
     """How far the bulk of each profile over lags lies after the middle of its window.
 
@@ -89,15 +118,8 @@ def _linked_starts(state: State, motifs: NDArray) -> tuple[NDArray, NDArray]:
     kept = kept[np.argsort(start[kept], kind="stable")]
     motif, start = rank[motif[kept]], start[kept]
     pairs = np.zeros((n, n, 2 * length + 1))
-    for apart in range(1, start.size):
-        earlier = np.flatnonzero(start[apart:] - start[:-apart] <= length)
-        if not earlier.size:
-            break
-        a, b, delay = (
-            motif[earlier + apart],
-            motif[earlier],
-            start[earlier + apart] - start[earlier],
-        )
+    for earlier, later, delay in close_pairs(start, length):
+        a, b = motif[later], motif[earlier]
         np.add.at(pairs, (a, b, length + delay), 1)
         np.add.at(pairs, (b, a, length - delay), 1)
     totals = np.maximum(np.bincount(motif, minlength=n), FEWEST_OCCURRENCES)

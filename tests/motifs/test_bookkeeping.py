@@ -13,7 +13,7 @@ def always_merge(state):
 
 
 MOVES = [*DEFAULT_MOVES, *PRINTED_MOVES, MotifThenStart()]
-MOVES += [repairs.recentre, repairs.dissolve_crumbs, always_merge]
+MOVES += [repairs.recentre, repairs.dissolve_crumbs, repairs.fuse_huddles, always_merge]
 
 
 @pytest.mark.parametrize("seed", range(40))

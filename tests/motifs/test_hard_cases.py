@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import stretto
+from stretto.analyses.motifs.recovery import recovery
 from stretto.analyses.motifs.simulate import Scenario, simulate
 from stretto.motifs.fitting import summarise
 from stretto.workers import Workers
@@ -36,6 +37,21 @@ def test_words_that_burst_on_their_own_are_not_coupled():
     fit = stretto.fit_motifs(events, 10, **SHORT)
     assert len(fit.summary) >= 4
     assert not fit.summary["words_coupled"].any()
+
+
+def test_a_plateau_and_a_beat_come_back_whole():
+    def beat(rng, words, duration):
+        table = np.zeros((words, duration))
+        table[0, ::4] = table[1, 2::4] = 1
+        return table
+
+    def plateau(rng, words, duration):
+        return np.repeat(np.arange(words)[:, None] >= words - 3, duration, axis=1).astype(float)
+
+    truth = simulate(Scenario(5000, 10, 2, 12, under_way=0.4, shapes=(beat, plateau)), 0)
+    fit = stretto.fit_motifs(truth.events, 18, **SHORT | {"tune": 100, "sweeps": 4})
+    found = recovery(truth, fit.motifs, fit.occurrences)
+    assert (found["whole"], found["spurious"]) == (2, 0)
 
 
 def test_chains_stuck_in_different_modes_are_not_trusted(fit):

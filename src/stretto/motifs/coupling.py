@@ -23,6 +23,7 @@ from .consensus import SAME_MOTIF
 from .problem import Problem
 
 LEVEL = 0.05  # for all motifs of a fit together
+NEAREST_TWIN = 0.4  # cosine that is enough for a twin that resembles no other motif more
 BLOCK_LENGTHS = 4  # words are shifted within blocks of this many motif lengths
 MOST_BLOCKS_A_STRETCH = 8
 MOST_BLOCKS_TESTED = 400
@@ -92,7 +93,8 @@ def _test_half(
         # Only the twin's words are free of the held-out events, so only they may be tested; and
         # they speak for this motif only if it has more than one of them.
         words, own = _main_words(found[twin]), _main_words(tables[motif])
-        if rough[motif, twin] >= SAME_MOTIF and np.intersect1d(words, own).size > 1:
+        bar = NEAREST_TWIN if rough[:, twin].argmax() == motif else SAME_MOTIF
+        if rough[motif, twin] >= bar and np.intersect1d(words, own).size > 1:
             activity, tested = _activity(data, blocks, held_out, words)
             log_p[motif] = _log_p_value(activity, blocks.widths[tested], found[twin, words], rng)
     return log_p, len(found)

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stretto.samplers.motifs.alignment import shifted
+from stretto.samplers.motifs.huddles import typical_size
 from stretto.workers import Workers
 
 from . import coupling
 from .consensus import Motif, match_motifs
 from .draws import Draw
 from .episodes import episode_reach, episodes
-from .occurrences import Occurrences, pooled, spaced_origins, summarise, typical_size
+from .occurrences import Occurrences, pooled, spaced_origins, summarise
 from .problem import Problem
 
 LEAST_EVIDENCE = np.log(1000)  # log Bayes factor, for a motif that is not coupled

@@ -36,12 +36,6 @@ def pooled(start: NDArray, size: NDArray) -> tuple[NDArray, NDArray]:
     return starts, np.bincount(table, size)
 
 
-def typical_size(sizes: NDArray) -> float:
-    """The size of the occurrence that a median event belongs to."""
-    ordered = np.sort(sizes)
-    return float(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)])
-
-
 def summarise(
     seen: Sequence[tuple[NDArray, NDArray]],
     n_draws: int,
