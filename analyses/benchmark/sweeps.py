@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 import stretto
 from stretto.model_file import load_model
+from stretto.motifs.draws import snapshot
 from stretto.motifs.fitting import FEWEST_SWEEPS
 from stretto.motifs.problem import Problem, motif_data
 from stretto.samplers.motifs import DEFAULT_MOVES, PRINTED_MOVES
@@ -109,10 +111,6 @@ def _rates(scenario: Scenario) -> dict[str, float]:
 
 
 def _overhead(scenario: Scenario, quick: bool) -> dict[str, float]:
-    from functools import partial
-
-    from stretto.motifs.draws import snapshot
-
     problem, in_moves = _problem(simulate(scenario, 0), scenario.length), [0.0]
 
     def timed(move: Callable[[State], object], state: State) -> None:
