@@ -41,7 +41,7 @@ def fit_complete(assemble: Assemble, priors: Priors, topics: Integers) -> tuple[
     for k, counts in enumerate(assemble.corpus.counts):
         family = Family.of(assemble, k)
         prior, (design, transitions, _) = family.prior(priors), family.tabulate(topics)
-        weights[family.rows(assemble)] = maximise(design, transitions, prior, prior.mean)[0]
+        weights[family.cells(assemble)] = maximise(design, transitions, prior, prior.mean)[0]
         seen = np.eye(family.radix[0])[topics[k]].T @ counts
         seen += priors.concentration[:, assemble.corpus.vocabulary(k)]
         words.append(seen / seen.sum(axis=1, keepdims=True))

@@ -69,14 +69,3 @@ def simulate_topics(wiring: Wiring, odds: Floats, drive: Floats, uniform: Floats
             total = topic_odds(wiring, odds, drive, topics, k, t, out)
             topics[k, t] = choose(out, wiring.n_topics[k], uniform[k, t] * total)
     return topics
-
-
-@njit(cache=True, error_model="numpy")
-def topics_logp(wiring: Wiring, odds: Floats, drive: Floats, topics: Integers) -> float:
-    out = np.empty(odds.shape[1])
-    logp = 0.0
-    for k in range(topics.shape[0]):
-        for t in range(topics.shape[1]):
-            total = topic_odds(wiring, odds, drive, topics, k, t, out)
-            logp += np.log(out[topics[k, t]] / total)
-    return logp

@@ -74,7 +74,7 @@ class CompletedScore:
 
     def additions(self, k: int, graph: Graph) -> list[Edge]:
         """The best few of the shortlist that would close no loop."""
-        edges, below = self.shortlist(k, parents_in(graph, k)), _descendants(graph, k)
+        edges, below = self.shortlist(k, parents_in(graph, k)), descendants(graph, k)
         edges = [edge for edge in edges if edge.lag or edge.source not in below]
         return edges if self.space.rules.full_tables else edges[:SHORTLIST]
 
@@ -116,7 +116,8 @@ def parents_in(graph: Graph, k: int) -> Graph:
     return frozenset(edge for edge in graph if edge.target == k)
 
 
-def _descendants(graph: Graph, k: int) -> set[int]:
+def descendants(graph: Graph, k: int) -> set[int]:
+    """k and whatever it reaches within a slice."""
     found, newest = {k}, {k}
     while newest := {b for a, b, lag in graph if lag == 0 and a in newest} - found:
         found |= newest

@@ -105,8 +105,8 @@ class Family:
 
         return Normal(gather(priors.mean), gather(priors.sigma) ** -2.0)
 
-    def rows(self, assemble: Assemble) -> Integers:
-        """Where its features lie among the stacked weights of an assemble that holds it."""
+    def cells(self, assemble: Assemble) -> tuple[Integers, slice]:
+        """Where its weights lie among the stacked weights of an assemble that holds it."""
         k, wiring, n_covariates = self.process, assemble.wiring, len(self.corpus.covariates)
         starts = wiring.row[wiring.first_input[k] : wiring.first_input[k + 1]]
         spans = [
@@ -115,4 +115,5 @@ class Family:
             (assemble.first_row["drive"] + k * n_covariates, n_covariates),
             (wiring.interaction_row[k], self.n_configurations),
         ]
-        return np.concatenate([start + np.arange(size) for start, size in spans])
+        rows = np.concatenate([start + np.arange(size) for start, size in spans])
+        return rows, slice(self.radix[0])

@@ -65,7 +65,7 @@ def _stochastic_em(
     space, topics = score.space, score.topics.copy()
     assemble = Assemble(space.corpus, space.n_topics, tuple(sorted(graph)), space.rules.full_tables)
     families = [space.family(k, graph) for k in range(len(topics))]
-    cells = [np.ix_(family.rows(assemble), range(family.radix[0])) for family in families]
+    cells = [family.cells(assemble) for family in families]
     priors = [family.prior(space.priors) for family in families]
     weights = np.zeros((assemble.n_rows, space.n_topics.max()))
     for sweep in range(SWEEPS):

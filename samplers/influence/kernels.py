@@ -33,22 +33,28 @@ def group_slices(
     context: Integers, age: Integers, topics: Integers, sources: Integers, lags: Integers
 ) -> tuple[Integers, Integers]:
     """Number the distinct (context, lagged topics). Returns the groups and one slice of each."""
-    group = context.copy()
-    for i in range(len(sources)):
-        values = topics[sources[i]]
-        radix = values.max() + 2
-        number = np.full((group.max() + 1) * radix, -1, np.int64)
-        n = 0
-        for t in range(len(group)):
-            key = group[t] * radix + (values[t - lags[i]] + 1 if age[t] >= lags[i] else 0)
-            if number[key] < 0:
-                number[key] = n
-                n += 1
-            group[t] = number[key]
-    example = np.zeros(group.max() + 1, np.int64)
+    group, example, n = context.copy(), np.empty_like(context), 0
     for t in range(len(group)):
-        example[group[t]] = t
-    return group, example
+        n = max(n, group[t] + 1)
+    for i in range(len(sources)):
+        values, lag, radix = topics[sources[i]], lags[i], 0
+        for t in range(len(group)):
+            radix = max(radix, values[t] + 2)
+        for t in range(len(group)):
+            group[t] *= radix
+        for t in range(len(group) - lag):
+            later = np.uint64(t + lag)
+            group[later] += (values[t] + 1) * (age[later] >= lag)
+        n *= radix
+        if n > len(group) or i == len(sources) - 1:  # Renumber only when keys could grow large.
+            number, n = np.full(n, -1, np.int64), 0
+            for t in range(len(group)):
+                key = np.uint64(group[t])
+                if number[key] < 0:
+                    number[key], example[n] = n, t
+                    n += 1
+                group[t] = number[key]
+    return group, example[:n]
 
 
 @njit(cache=True, error_model="numpy")

@@ -15,7 +15,7 @@ import numpy as np
 from stretto.models.influence.assemble import Edge, is_acyclic
 
 from .block import Block, Estimate, Parameters
-from .completed import CompletedScore, parents_in
+from .completed import CompletedScore, descendants, parents_in
 from .space import Graph, Map
 
 Pair = tuple[int, int]
@@ -162,10 +162,12 @@ class ObservedScore:
         blocks = {pair: self.members(pair, rest[pair], options[pair]) for pair in options}
         scores: dict[Pair, dict[Graph, float]] = {}
         for pair, sets in options.items():
+            downstream = {k for k in pair if k in descendants(rest[pair], sum(pair) - k)}
             own = {
                 edges: sum(self.completed(k, parents_in(rest[pair] | edges, k)) for k in pair)
                 for edges in sets
-                if is_acyclic(rest[pair] | edges)
+                if len(sources := {e.source for e in edges if e.lag == 0}) < 2
+                and sources.isdisjoint(downstream)
             }
             scores[pair] = _less_best({e: value for e, value in own.items() if value > -np.inf})
 

@@ -22,7 +22,7 @@ def log_predictive(assemble: Assemble, words: Floats, weights: Floats, seed: int
     parameters = [
         Parameters(
             np.log(words[: f.radix[0], corpus.vocabulary(f.process)]),
-            np.ascontiguousarray(weights[f.rows(assemble), : f.radix[0]]),
+            weights[f.cells(assemble)],
         )
         for f in families
     ]

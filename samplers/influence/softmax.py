@@ -9,6 +9,8 @@ from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
 Floats = NDArray[np.float64]
 
+KEPT_MOMENTUM = 0.8
+
 
 class Normal(NamedTuple):
     """Independent priors on a matrix of weights."""
@@ -128,17 +130,27 @@ def maximise(
     return weights, logp
 
 
+def redraw_levels(prior: Normal, weights: Floats, rng: np.random.Generator) -> Floats:
+    """A softmax ignores a constant added to a row, so draw each row's from the prior alone."""
+    precision = prior.precision.sum(axis=1)
+    centre = (prior.precision * (prior.mean - weights)).sum(axis=1) / precision
+    return weights + (centre + rng.standard_normal(len(centre)) / np.sqrt(precision))[:, None]
+
+
 def hamiltonian_draw(
     design: Design,
     counts: Floats,
     prior: Normal,
     weights: Floats,
+    momentum: Floats,
     reference: Floats,
     rng: np.random.Generator,
-) -> tuple[Floats, bool]:
+) -> tuple[Floats, Floats, bool]:
     """One Hamiltonian transition, whose mass matrix is the posterior's curvature at `reference`.
 
     In those units the posterior is nearly a standard Normal, so a path of about π/2 suffices.
+    Most of the `momentum`, a standard Normal, carries over from the last transition: hidden topics
+    hold the weights back, and this keeps them moving one way. Returns both, and whether they moved.
     """
     n_features, size = len(weights), weights.size
     curvature = information(design, counts, predict(design, reference), n_features)
@@ -151,7 +163,10 @@ def hamiltonian_draw(
         return logp + prior.logp(at), whiten @ gradient.ravel()
 
     step = 1.2 * size**-0.25 * 0.35 ** rng.random()
-    momentum, moved = rng.standard_normal(size), weights
+    first = KEPT_MOMENTUM * momentum + np.sqrt(1 - KEPT_MOMENTUM**2) * rng.normal(
+        size=weights.shape
+    )
+    momentum, moved = first.flatten(), weights
     logp, gradient = density(weights)
     threshold = logp - momentum @ momentum / 2 - rng.exponential()
     for _ in range(int(1.6 / step) + 1):
@@ -159,5 +174,6 @@ def hamiltonian_draw(
         moved = moved + step * (momentum @ whiten).reshape(weights.shape)
         logp, gradient = density(moved)
         momentum += step / 2 * gradient
-    accepted = bool(logp - momentum @ momentum / 2 > threshold)
-    return (moved if accepted else weights), accepted
+    if logp - momentum @ momentum / 2 > threshold:
+        return moved, momentum.reshape(weights.shape), True
+    return weights, -first, False

@@ -13,24 +13,23 @@ from scipy.special import gammaln
 
 from stretto.models.influence.assemble import Floats, Integers
 from stretto.models.influence.distributions import AssembleRV, draw_topic_words
-from stretto.models.influence.transitions import topics_logp
 
 from ..hyperparameters import Point
 from .alone import fill_in, fit_alone
 from .declaration import Declaration
 from .family import Family, Priors
 from .imputation import draw_topics
-from .softmax import Normal, hamiltonian_draw, maximise
+from .softmax import Normal, hamiltonian_draw, maximise, predict, redraw_levels
 
-SWEPT_TOPICS = 30_000  # A draw of a small model takes several sweeps, up to about this many.
+SWEPT_TOPICS = 30_000  # A draw of a small model takes two sweeps, if they hold no more.
 
 
 class InfluenceStep(BlockedStep):
     """Gibbs sampling of every free variable of an influence model.
 
     A draw updates the hyperparameters, with the topics' words integrated out. Each sweep then
-    draws the words from their Dirichlet, each process's log-odds by Hamiltonian Monte Carlo, and
-    each process's topics by forward filtering and backward sampling.
+    draws the words from their Dirichlet, each process's topics by forward filtering and backward
+    sampling, and each process's log-odds by Hamiltonian Monte Carlo.
     """
 
     name = "influence"
@@ -53,9 +52,9 @@ class InfluenceStep(BlockedStep):
         self.declared = declared = Declaration(model)
         self.assemble, self.corpus = declared.assemble, declared.assemble.corpus
         self.families = [Family.of(self.assemble, k) for k in range(len(self.corpus.counts))]
-        self.rows = [family.rows(self.assemble) for family in self.families]
+        self.cells = [family.cells(self.assemble) for family in self.families]
         size = len(self.families) * len(self.corpus.age)
-        self.sweeps = sweeps or int(np.clip(SWEPT_TOPICS // size, 1, 3))
+        self.sweeps = sweeps or int(np.clip(SWEPT_TOPICS // size, 1, 2))
         slices, self.terms = self.corpus.tokens
         self.token_cells = self.corpus.term_process[self.terms] * len(self.corpus.age) + slices
         self.setup_chain(np.random.default_rng(rng), 0, 0)
@@ -71,6 +70,7 @@ class InfluenceStep(BlockedStep):
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         self.rng, self.tune = rng, tune > 0
         self._reference: Floats | None = None  # Where the curvature that scales HMC is taken.
+        self._momentum = rng.normal(size=(self.assemble.n_rows, self.assemble.n_topics.max()))
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         declared, assemble = self.declared, self.assemble
@@ -92,12 +92,12 @@ class InfluenceStep(BlockedStep):
         accepted = []
         for _ in range(self.sweeps):
             words = draw_topic_words(self.rng, priors.concentration + counts, self.corpus)
-            weights, acceptance = self._draw_weights(topics, weights, priors)
-            accepted += acceptance
             odds = assemble.odds(weights)
             for k in range(len(topics)):
                 log_words = np.log(words[: assemble.n_topics[k], self.corpus.vocabulary(k)])
                 draw_topics(assemble, odds, log_words, topics, k, self.rng)
+            weights, topics_logp, acceptance = self._draw_weights(topics, weights, priors)
+            accepted += acceptance
             counts = self._word_counts(topics)
 
         tables, concentration = assemble.unstack(weights), priors.concentration
@@ -106,7 +106,7 @@ class InfluenceStep(BlockedStep):
             + sum(_normal_logp(t, (priors.mean[n], priors.sigma[n])) for n, t in tables.items())
             + np.vdot(concentration - 1 + counts, np.log(words))
             - self._log_beta(concentration)
-            + topics_logp(assemble.wiring, *odds, topics)
+            + topics_logp
         )
         drawn = {declared.tables[name].name: table for name, table in tables.items()}
         drawn |= {declared.topics.name: topics, declared.topic_words.name: words}
@@ -118,9 +118,9 @@ class InfluenceStep(BlockedStep):
             seed = int(self.rng.integers(2**31))
             for k, n in enumerate(self.assemble.n_topics):
                 topics[k] = fill_in(self.corpus, fit_alone(self.corpus, k, n, priors, seed), seed)
-        for family, rows in zip(self.families, self.rows, strict=True):
+        for family, cells in zip(self.families, self.cells, strict=True):
             prior, (design, counts, _) = family.prior(priors), family.tabulate(topics)
-            weights[rows, : family.radix[0]] = maximise(design, counts, prior, prior.mean)[0]
+            weights[cells] = maximise(design, counts, prior, prior.mean)[0]
 
     def _word_counts(self, topics: Integers) -> Floats:
         width, n_terms = self.assemble.n_topics.max(), len(self.corpus.terms)
@@ -138,19 +138,22 @@ class InfluenceStep(BlockedStep):
 
     def _draw_weights(
         self, topics: Integers, weights: Floats, priors: Priors
-    ) -> tuple[Floats, list[bool]]:
+    ) -> tuple[Floats, float, list[bool]]:
+        """New log-odds, the log density of the topics under them, and which processes moved."""
         assert self._reference is not None
         mean, sigma = self.assemble.stack(priors.mean), self.assemble.stack(priors.sigma)
         drawn, accepted = self.rng.normal(mean, sigma), []  # Unused entries keep this draw.
-        for family, rows in zip(self.families, self.rows, strict=True):
-            cells = np.ix_(rows, range(family.radix[0]))
+        logp = 0.0
+        for family, cells in zip(self.families, self.cells, strict=True):
             design, counts, _ = family.tabulate(topics)
             prior = Normal(mean[cells], sigma[cells] ** -2.0)
-            drawn[cells], moved = hamiltonian_draw(
-                design, counts, prior, weights[cells], self._reference[cells], self.rng
+            state = weights[cells], self._momentum[cells], self._reference[cells]
+            drawn[cells], self._momentum[cells], moved = hamiltonian_draw(
+                design, counts, prior, *state, self.rng
             )
             accepted.append(moved)
-        return drawn, accepted
+            logp += np.vdot(counts, np.log(predict(design, drawn[cells])))
+        return redraw_levels(Normal(mean, sigma**-2.0), drawn, self.rng), logp, accepted
 
 
 def _normal_logp(values: Floats, parameters: Any) -> float:

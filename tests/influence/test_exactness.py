@@ -14,7 +14,7 @@ from scipy.special import log_softmax, logsumexp, softmax
 from stretto.models.influence.assemble import Assemble, Corpus, Edge
 from stretto.models.influence.distributions import Topics, TopicWords, Words, draw_topic_words
 from stretto.models.influence.model import influence_model
-from stretto.models.influence.transitions import simulate_topics, topics_logp
+from stretto.models.influence.transitions import simulate_topics
 from stretto.samplers.influence import step
 from stretto.samplers.influence.block import Block, Parameters
 from stretto.samplers.influence.family import Family
@@ -127,7 +127,7 @@ def test_likelihood_and_smoothed_topics(case):
     block = Block(families, case.paths[0], exact=True)
     expected = block.expect(
         [
-            Parameters(case.log_words(f.process), case.weights[f.rows(case.assemble), : f.radix[0]])
+            Parameters(case.log_words(f.process), case.weights[f.cells(case.assemble)])
             for f in block.families
         ]
     )
@@ -156,7 +156,6 @@ def test_pymc_logp_equals_the_equations_and_the_kernels(case):
     for i in np.random.default_rng(0).integers(len(case.paths), size=5):
         topics, words, dirichlet, _ = logp(point | {"topics": case.paths[i]})
         assert topics == pytest.approx(case.log_prior[i])
-        assert topics == pytest.approx(topics_logp(case.assemble.wiring, *case.odds, case.paths[i]))
         assert topics + words == pytest.approx(case.log_joint[i])
     own = [row[case.corpus.vocabulary(k)] for row in case.words for k in range(len(case.paths[0]))]
     assert dirichlet == pytest.approx(sum(stats.dirichlet.logpdf(p, 0 * p + 0.5) for p in own))
@@ -203,8 +202,10 @@ def test_log_odds_follow_their_posterior_by_quadrature():
     gap = np.linspace(-15, 20, 3001)
     density = softmax(stats.norm.logpdf(gap, -1, np.sqrt(8)) - 6 * np.logaddexp(0, -gap))
     rng, weights, draws = np.random.default_rng(0), prior.mean, np.empty(4000)
+    momentum = rng.normal(size=(1, 2))
     for i in range(len(draws)):
-        weights, _ = hamiltonian_draw(design, counts, prior, weights, prior.mean, rng)
+        state = weights, momentum, prior.mean
+        weights, momentum, _ = hamiltonian_draw(design, counts, prior, *state, rng)
         draws[i] = weights[0, 0] - weights[0, 1]
     assert max(standard_errors_off(draws**n, density @ gap**n) for n in (1, 2)) < 4
 

@@ -97,7 +97,7 @@ def stacked(assemble: Assemble, parameters: list[Parameters]) -> dict[str, Float
     weights = np.zeros((assemble.n_rows, width))
     for k, (log_words, own) in enumerate(parameters):
         words[: len(log_words), corpus.vocabulary(k)] = np.exp(log_words)
-        weights[Family.of(assemble, k).rows(assemble), : len(log_words)] = own
+        weights[Family.of(assemble, k).cells(assemble)] = own
     return {"topic_words": words, "weights": weights}
 
 
