@@ -17,23 +17,23 @@ from stretto.analyses.influence.simulate import Link, hamming_distance, links_of
 
 from .measure import measure
 
-Result = tuple[set[Link], float]  # the edges, and the least effective sample size
+Result = tuple[set[Link], float, float]  # the edges, the least ESS and the largest R-hat
 SEARCH, WHOLE = "stretto, search", "stretto, whole fit"
 PYAGRUM, PCMCI = "hmmlearn + pyAgrum", "hmmlearn + PCMCI+"
 SMALL = ("many words", "few words", "lags", "no edge", "daily cycle")
 
 
 def _search(case: Case, events: pd.DataFrame) -> Result:
-    return links_of(case.fit(events, draws=0).edges), np.nan
+    return links_of(case.fit(events, draws=0).edges), np.nan, np.nan
 
 
 def _whole(case: Case, events: pd.DataFrame, **options: int) -> Result:
     fit = case.fit(events, **options)
-    return links_of(fit.edges), fit.diagnostics["ess_bulk"].min()
+    return links_of(fit.edges), fit.diagnostics["ess_bulk"].min(), fit.diagnostics["r_hat"].max()
 
 
 def _peer(link: Callable[..., set[Link]], case: Case, events: pd.DataFrame) -> Result:
-    return link(hmm_labels(events, case.topics), case.period), np.nan
+    return link(hmm_labels(events, case.topics), case.period), np.nan, np.nan
 
 
 METHODS: dict[str, Callable[..., Result]] = {
@@ -53,9 +53,11 @@ def _trial(method: str, case: Case, seeds: int) -> dict[str, Any]:
     for seed in range(seeds):
         events, truth = case.draw(seed)
         start = time.process_time()
-        found, ess = METHODS[method](case, events)
+        found, ess, r_hat = METHODS[method](case, events)
         seconds, shd = time.process_time() - start, hamming_distance(truth, found)
-        rows.append({"shd": shd, "cpu_seconds": seconds, "ess_per_second": ess / seconds})
+        rows.append(
+            {"shd": shd, "cpu_seconds": seconds, "ess_per_second": ess / seconds, "r_hat": r_hat}
+        )
     table = pd.DataFrame(rows)
     return {"exact": (table["shd"] == 0).sum(), **table.mean(), "start_up_seconds": start_up}
 

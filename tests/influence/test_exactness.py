@@ -248,31 +248,41 @@ def whole_posterior():
     words = (gammas / gammas.sum(axis=3, keepdims=True)).reshape(n, 2, 4)
     weight = log_prior_of(paths, assemble, tables) + log_words_of(paths, assemble.corpus, words)
     weight = softmax(weight - strength[:, None])
-    by_draw, by_path = weight.sum(axis=1), weight.sum(axis=0)
-    hyperparameters = by_draw @ np.log([strength, scale]).T
-    return assemble, np.r_[hyperparameters, by_path @ path_statistics(paths)]
+    draws = tables | {
+        "topic_words": words,
+        "strength_log__": np.log(strength),
+        "scale_log__": np.log(scale),
+    }
+    empty = {"drive": np.zeros((2, 0, 2)), "interaction": np.zeros((0, 2))}
+    chosen = np.divmod(rng.choice(weight.size, 6000, p=weight.ravel()), len(paths))
+    return assemble, [
+        empty | {name: np.array(own[i]) for name, own in draws.items()} | {"topics": paths[j]}
+        for i, j in zip(*chosen, strict=True)
+    ]
 
 
-def path_statistics(paths):
-    parent, child = paths[:, 0], paths[:, 1]
-    return np.column_stack([parent, child, parent == child, parent[:, 1] == parent[:, 0]])
+def summaries(point):
+    parent, child = point["topics"]
+    pull = np.vdot(point["influence"], PULL)
+    scalars = point["strength_log__"], point["scale_log__"], pull, point["topic_words"][0, 0]
+    return np.r_[parent, child, parent == child, parent[1] == parent[0], scalars]
 
 
 @pytest.mark.parametrize("flaw", [None, "children", "words"])
-def test_the_step_method_draws_the_whole_posterior_and_wrong_ones_do_not(
+def test_the_step_method_keeps_the_whole_posterior_and_wrong_ones_do_not(
     whole_posterior, flaw, monkeypatch
 ):
-    assemble, truth = whole_posterior
+    assemble, exact = whole_posterior
     if flaw == "children":
         monkeypatch.setattr(step, "draw_topics", deaf_to_children)
     if flaw == "words":
         monkeypatch.setattr(step.InfluenceStep, "_collapsed_logp", lambda *_: 0.0)
     with edited_model(assemble):
-        method = step.InfluenceStep(sweeps=1, rng=0)
-    point, points = method.declared.initial_point(), []
-    for _ in range(500 if flaw else 2000):
-        points.append(point := method.step(point)[0])
-    hyperparameters = [[p["strength_log__"], p["scale_log__"]] for p in points]
-    draws = np.c_[hyperparameters, path_statistics(np.array([p["topics"] for p in points]))]
-    worst = max(map(standard_errors_off, draws[50:].T, truth))
-    assert (worst < 4) == (flaw is None), worst
+        method = step.InfluenceStep(rng=0)
+    points = exact[: 100 if flaw else 500]
+    for _ in range(2):
+        points = [method.step(point)[0] for point in points]
+    ours, theirs = (np.array(list(map(summaries, each))) for each in (points, exact))
+    assert (ours != theirs[: len(ours)]).mean(axis=0).min() > 0  # Everything moves.
+    worst = np.abs(stats.ttest_ind(ours, theirs).statistic).max()
+    assert (worst < 3.5) == (flaw is None), worst
