@@ -57,7 +57,8 @@ def windowed_hdp(events: pd.DataFrame, length: int, seed: int = 0) -> Any:
     """tomotopy's HDP on windows of the motif length, with the concentrations that suit it here."""
     import tomotopy
 
-    hdp = tomotopy.HDPModel(initial_k=10, alpha=0.1, eta=0.01, gamma=0.1, seed=seed)
+    hdp = tomotopy.HDPModel(initial_k=10, alpha=1.0, eta=0.1, gamma=1.0, seed=seed)
+    hdp.optim_interval = 0  # Learning them slows it by a quarter, and recovers hardly more.
     for _, words in events.groupby([events["document"], events["time"] // length])["word"]:
         hdp.add_doc(words.astype(str).tolist())
     return hdp

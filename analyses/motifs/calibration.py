@@ -27,7 +27,7 @@ TEMPLATE = MotifData(_ZEROS, _ZEROS, _ZEROS, np.array([SPAN]), "abc", 3, slots=E
 QUANTITIES = ["alpha", "eta_scale", "background_share", "n_motifs", "n_occurrences"]
 
 
-def simulations(model: pm.Model) -> Iterator[tuple[MotifData, list[float]]]:
+def simulations(model: pm.Model) -> Iterator[tuple[MotifData, list]]:
     """Data from the prior, and the truth behind them.
 
     A draw that puts an event outside the document is dropped. That looks at the data alone, so it

@@ -4,7 +4,7 @@ A cell is `word * length + lag`. Time runs on one axis through all documents, wh
 motif's length apart on it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -18,7 +18,7 @@ inner = njit(_nrt=False, error_model="numpy", forceinline=True, no_cpython_wrapp
 
 
 # Numba tests every signed index for being negative, which is a third of the work in a hot loop.
-index = np.uint32
+index: Any = np.uint32
 
 
 class Stream(NamedTuple):

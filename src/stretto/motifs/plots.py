@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -84,6 +85,10 @@ def raster_figure(events: Events, order: NDArray, motif: NDArray, length: int) -
     axes.set_yticks(ticks, [plain(word, 20) for word in events.words[order[ticks]]], fontsize=6)
     axes.set(xlabel="time", ylabel="word, by its place in its motif", ylim=(order.size, -1))
     axes.margins(x=0.005)
+    if events.timestamps:
+        dates = AutoDateLocator(tz=events.timezone)
+        axes.xaxis.set_major_locator(dates)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(dates, tz=events.timezone))
     title = "Events by motif"
     if shown.size < motif.size:
         label = plain(events.documents[document[first[best]]])
