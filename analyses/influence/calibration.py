@@ -14,21 +14,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pymc as pm
-from matplotlib.figure import Figure
-from scipy import stats
 from scipy.sparse import csr_array
 
+from stretto.analyses.ranks import rank_figure
 from stretto.influence.quantities import label_free
 from stretto.model_file import built_in_source
 from stretto.models.influence.assemble import Assemble, Floats
-from stretto.plotting import GREY, colour, new_figure
 from stretto.samplers import InfluenceStep
 
 from .simulate import plant
 
 SLICES, WORDS = 40, 3
 TUNE, KEPT, THIN = 30, 19, 10
-BINS = 10
 TABLES = ("persistence", "influence", "topic_words")
 
 
@@ -80,22 +77,9 @@ def ranks(simulations: int) -> pd.DataFrame:
     )
 
 
-def draw(table: pd.DataFrame) -> Figure:
-    figure = new_figure(11, 2.6)
-    band = stats.binom.interval(0.99, len(table), 1 / BINS)
-    for axes, (name, own) in zip(figure.subplots(1, 5, sharey=True), table.items(), strict=True):
-        axes.axhspan(*band, color=GREY, alpha=0.4)
-        counts = axes.hist(own, np.linspace(0, KEPT + 1, BINS + 1), color=colour(0), rwidth=0.8)[0]
-        axes.set_title(f"{name}: p = {stats.chisquare(counts).pvalue:.2f}", size=10)
-    label = f"rank of the true value among {KEPT} draws; grey holds 99% of uniform counts"
-    figure.supxlabel(label, size=10)
-    figure.supylabel("simulations", size=10)
-    return figure
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out")
     parser.add_argument("--simulations", type=int, default=200)
     args = parser.parse_args()
-    draw(ranks(args.simulations)).savefig(args.out)
+    rank_figure(ranks(args.simulations), KEPT).savefig(args.out)

@@ -72,9 +72,17 @@ def pcmci_links(labels: pd.DataFrame, period: int | None) -> set[Link]:
     from tigramite.pcmci import PCMCI
 
     table = labels.assign(clock=_clock(labels.index, period)) if period else labels
+    n = labels.shape[1]
+    possible = {
+        b: {(a, 0): "o?o" for a in range(n) if a != b} | {(a, -1): "-?>" for a in range(n)}
+        for b in range(n)
+    }
+    if period:  # The clock acts within the slice, and has no parent.
+        possible = {b: own | {(n, 0): "-?>"} for b, own in possible.items()}
+        possible[n] = {(b, 0): "<?-" for b in range(n)}
     graph = PCMCI(DataFrame(table.to_numpy()), Gsquared()).run_pcmciplus(
-        tau_max=1, pc_alpha=SIGNIFICANCE
-    )["graph"][: labels.shape[1], : labels.shape[1]]
+        link_assumptions=possible, tau_max=1, pc_alpha=SIGNIFICANCE
+    )["graph"][:n, :n]
     return {
         (labels.columns[a], labels.columns[b], int(lag))
         for a, b, lag in np.argwhere(graph != "")

@@ -79,9 +79,9 @@ def study(name: str, method: str, seeds: int) -> dict[str, Any]:
         "case": name,
         "method": method,
         "exact": distances.count(0),
-        "mean_shd": np.mean(distances),
-        "false_pairs": np.mean(extra),
-        "median_cpu_seconds": np.median(seconds).round(1),
+        "mean_shd": float(np.mean(distances)),
+        "false_pairs": float(np.mean(extra)),
+        "median_cpu_seconds": round(float(np.median(seconds)), 1),
     }
 
 

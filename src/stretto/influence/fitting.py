@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any
 from zlib import crc32
 
@@ -104,7 +104,11 @@ def fit_influence(
     settings["covariates"] = None if drivers is None else _summary(problem)
     checkpoint = open_checkpoint(checkpoint, events, settings, source)
 
-    compute = partial(search, problem, source, spread_over(workers, problem))
+    def compute() -> dict[str, Any]:
+        if not quiet:
+            print("Searching for the graph.", file=sys.stderr, flush=True)
+        return search(problem, source, spread_over(workers, problem))
+
     with announce_compilation(quiet):
         found = checkpoint.remember("search", compute) if checkpoint else compute()
     return finish(problem, source, found, workers, checkpoint)
