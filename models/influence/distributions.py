@@ -171,7 +171,7 @@ def _topics_logp(op: AssembleRV, values: Any, *inputs: Tensor, **_: Any) -> Tens
     if corpus.covariates:
         logits += (corpus.drivers @ drive)[:, pt.as_tensor(corpus.context)]
     first_rows = assemble.n_configurations.cumsum() - assemble.n_configurations
-    for child in np.flatnonzero(assemble.n_configurations):
+    for child in np.flatnonzero(assemble.n_configurations).tolist():
         row, depth = z[child, t - 1], 1
         for parent, _child, delay in assemble.parents(child):
             row = row * assemble.n_topics[parent] + z[parent, pt.maximum(t - delay, 0)]

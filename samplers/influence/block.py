@@ -123,7 +123,7 @@ class Block:
             known = topics[source] * ~hidden[:, None]
             inputs = np.arange(len(source))
             group, slices = group_slices(corpus.context, corpus.age, known, inputs, lag)
-            grid = np.indices(np.where(hidden, family.radix, 1)).reshape(len(source), -1).T
+            grid = np.indices(np.where(hidden, family.radix, 1).tolist()).reshape(len(source), -1).T
             values = known[inputs, np.maximum(slices[:, None] - lag, 0)][:, None] + grid
             design = family.design(slices.repeat(len(grid)), values.reshape(-1, len(source)))
             self.designs.append(design)

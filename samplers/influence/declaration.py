@@ -76,7 +76,7 @@ class Declaration:
         if any(v.owner.op.assemble is not self.assemble for v in (self.topic_words, self.words)):
             raise UnsupportedEdit("Topics, TopicWords and Words must be given the same assemble.")
         observed = model.rvs_to_values[self.words]
-        if not np.array_equal(getattr(observed, "data", None), self.assemble.corpus.tokens[1]):
+        if not np.array_equal(getattr(observed, "data", ()), self.assemble.corpus.tokens[1]):
             raise UnsupportedEdit(
                 f"'{self.words.name}' must observe the assemble's own tokens. Change the events "
                 "before the fit instead."

@@ -143,8 +143,8 @@ class ObservedScore:
                 members = block if known else frozenset(pair)
                 tasks[edge] = [_task(members, g) for g in (graph, graph - {edge})]
             else:
-                families = (self.space.family(edge.target, g) for g in (graph, graph - {edge}))
-                worth[edge] = float(np.subtract(*map(self.completed.of, families)))
+                kept, lost = (self.space.family(edge.target, g) for g in (graph, graph - {edge}))
+                worth[edge] = self.completed.of(kept) - self.completed.of(lost)
         self._compute((task for both in tasks.values() for task in both), map_)
         worth |= {e: self._scores[a] - self._scores[b] for e, (a, b) in tasks.items()}
         return {edge: value + self.completed.edge_price for edge, value in worth.items()}

@@ -40,7 +40,7 @@ def log_predictive(assemble: Assemble, words: Floats, weights: Floats, seed: int
         evidence = np.ones((n, len(total), assemble.n_topics.max()))
         for k in large:
             total += scale_evidence(corpus.counts[k] @ parameters[k].log_words.T, evidence[k])
-        odds = assemble.odds(weights)
-        predictive = filter_particles(assemble.wiring, *odds, evidence, PARTICLES, seed)
+        odds, drive = assemble.odds(weights)
+        predictive = filter_particles(assemble.wiring, odds, drive, evidence, PARTICLES, seed)
         total += np.log(predictive[large]).sum(axis=0)
     return total

@@ -56,7 +56,7 @@ class Space:
     def penalty(self) -> float:
         """BIC's price of one parameter, (log M) / 2, where M counts the slices that hold words."""
         seen = sum(np.diff(counts.indptr) for counts in self.corpus.counts)
-        return float(np.log(max(np.count_nonzero(seen), 2)) / 2)
+        return float(np.log(max(int(np.count_nonzero(seen)), 2)) / 2)
 
     @cached_property
     def edge_price(self) -> float:

@@ -34,7 +34,10 @@ class InfluenceStep(BlockedStep):
 
     name = "influence"
     default_tune_steps = 100
-    stats_dtypes_shapes: ClassVar = {"log_joint": (float, []), "acceptance_rate": (float, [])}
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {
+        "log_joint": (float, []),
+        "acceptance_rate": (float, []),
+    }
 
     def __init__(
         self,

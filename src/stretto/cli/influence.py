@@ -7,10 +7,10 @@ from typing import Any
 from stretto.cli.fit_options import add_fit_options, at_least, begin_fit, end_fit
 from stretto.cli.input_options import add_input_options, reading_options
 
-_FILES = ("edges.csv", "pulls.csv", "topic_words.csv", "topics.csv")
-_FILES += ("graph.png", "matrix.png", "pulls.png", "topic_words.png", "topics.png")
-_OPTIONS = ("topics", "max_lag", "period", "covariates", "full_tables")
-_OPTIONS += ("require", "forbid", "max_parents", "method")
+_FILES = ["edges.csv", "pulls.csv", "topic_words.csv", "topics.csv"]
+_FILES += ["graph.png", "matrix.png", "pulls.png", "topic_words.png", "topics.png"]
+_OPTIONS = ["topics", "max_lag", "period", "covariates", "full_tables"]
+_OPTIONS += ["require", "forbid", "max_parents", "method"]
 
 
 def register(subparsers: Any) -> None:

@@ -26,7 +26,7 @@ def relabel(assemble: Assemble, tables: dict[str, Floats], order: Integers) -> N
     def permute(table: Floats, processes: list[int]) -> Floats:
         """The last axes of the table run over the topics of these processes."""
         for axis, k in enumerate(processes, table.ndim - len(processes)):
-            others = [i for i in range(1, table.ndim) if i != axis]
+            others = tuple(i for i in range(1, table.ndim) if i != axis)
             index = np.expand_dims(order[:, k, : table.shape[axis]], others)
             table = np.take_along_axis(table, index, axis)
         return table

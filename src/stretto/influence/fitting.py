@@ -96,7 +96,8 @@ def fit_influence(
         "keep_every": max(1, int(draws) // SNAPSHOTS),
     }
     source, workers = load_model("influence", model), Workers(cores, scheduler, quiet)
-    events = read_events(events, **reading | {"with_process": True})
+    reading["with_process"] = True
+    events = read_events(events, **reading)
     if not quiet:
         print(f"Read {events.describe()}", flush=True)
     drivers = None if covariates is None else read_covariates(covariates, events, reading)

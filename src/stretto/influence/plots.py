@@ -34,8 +34,13 @@ def graph_figure(edges: pd.DataFrame, processes: pd.Index) -> Figure:
     figure = new_figure(side * 1.15, side)
     axes, place = figure.subplots(), _layout(graph)
     box = {"boxstyle": "round,pad=0.3", "facecolor": "#f2f2f2", "edgecolor": GREY}
-    style = {"ha": "center", "va": "center", "bbox": box, "size": 11 if len(graph) <= 12 else 8}
-    boxes = {k: axes.text(*at, plain(k, 16), **style).get_bbox_patch() for k, at in place.items()}
+    size = 11 if len(graph) <= 12 else 8
+    boxes = {
+        k: axes.text(
+            x, y, plain(k, 16), ha="center", va="center", bbox=box, size=size
+        ).get_bbox_patch()
+        for k, (x, y) in place.items()
+    }
     twins = shown.groupby(
         [frozenset(p) for p in shown[["source", "target"]].to_numpy()], sort=False
     )
@@ -72,7 +77,7 @@ def _lag_name(lag: int) -> str:
     return f"{lag} slice{'s' * (lag > 1)} later" if lag else "same slice"
 
 
-def _layout(graph: nx.Graph) -> dict[Any, np.ndarray]:
+def _layout(graph: nx.Graph) -> dict[Any, Any]:
     if len(graph) <= 8:
         return nx.circular_layout(graph)
     steps = dict(nx.shortest_path_length(graph))
