@@ -6,11 +6,13 @@ Each takes what `fit_influence` is given: the events, the number of topics, and 
 from __future__ import annotations
 
 import logging
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from .simulate import Link
+if TYPE_CHECKING:
+    from .simulate import Link
 
 RESTARTS = 3
 SIGNIFICANCE = 1e-4  # of each of PCMCI+'s tests

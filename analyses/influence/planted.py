@@ -1,6 +1,6 @@
 """Planted graphs of several shapes, and how often each search gets them back.
 
-python -m stretto.analyses.influence.planted [--seeds N] [CASE ...]
+python -m stretto.analyses.influence.planted [--seeds N] [--method poster] [CASE ...]
 """
 
 from __future__ import annotations
@@ -43,10 +43,10 @@ class Case:
         lost = np.random.default_rng([seed, 1]).random((self.slices, self.processes)) < self.missing
         return events[~lost[events["time"], events["process"].str[1:].astype(int)]], truth.links
 
-    def fit(self, events: pd.DataFrame, **options: Any) -> Any:
+    @property
+    def options(self) -> dict[str, Any]:
         topics = self.topics if self.topics_given else None
-        options |= {"topics": topics, "period": self.period, "cores": 1, "quiet": True}
-        return stretto.fit_influence(events, **options)
+        return {"topics": topics, "period": self.period, "cores": 1, "quiet": True}
 
 
 CASES = {
@@ -71,7 +71,9 @@ def study(name: str, method: str, seeds: int) -> dict[str, Any]:
     for seed in range(seeds):
         events, truth = case.draw(seed)
         start = time.process_time()
-        found = links_of(case.fit(events, method=method, draws=0).edges)
+        found = links_of(
+            stretto.fit_influence(events, method=method, draws=0, **case.options).edges
+        )
         seconds.append(time.process_time() - start)
         distances.append(hamming_distance(truth, found))
         extra.append(hamming_distance(set(), truth | found) - case.edges)
