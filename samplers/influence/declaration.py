@@ -101,7 +101,7 @@ class Declaration:
         return {edge: e for e, edge in enumerate(self.assemble.edges)}
 
     def initial_point(self) -> Point:
-        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
             point = make_initial_point_fn(model=self.model, return_transformed=True)(0)
         for name, table in self.tables.items():
             if point[table.name].shape != self.shapes[name]:

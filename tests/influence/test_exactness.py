@@ -143,6 +143,16 @@ def test_the_held_out_score_sums_the_topics_out(case):
     assert by_slice.sum() == pytest.approx(logsumexp(case.log_joint))
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_the_likelihood_of_random_graphs(seed):
+    rng, candidates = np.random.default_rng(seed), product(range(3), range(3), range(3))
+    edges = [(a, b, lag) for a, b, lag in candidates if a != b and (lag or a > b)]
+    edges = [edge for edge in edges if rng.random() < 0.3]
+    age = [[0, 1, 2], [0, 0, 1], [0, 1, 0]][rng.integers(3)]
+    case = Case(rng.integers(1, 4, 3).clip(0, [3, 2, 2]), age, edges, seed % 2, seed % 3)
+    test_likelihood_and_smoothed_topics(case)
+
+
 def test_pymc_logp_equals_the_equations_and_the_kernels(case):
     model = influence_model(case.assemble)
     terms = [model.logp(model[name]) for name in ("topics", "words", "topic_words")]
