@@ -25,7 +25,9 @@ from .arrays import (
     uniform,
 )
 
-FEW_EVENTS = 8
+# Up to these sizes, with starts to choose from and without, it is faster to give up no candidate.
+FEW_EVENTS, SOME_EVENTS = 8, 80
+NEAR_UNDERFLOW = 1e-280
 TINY = 1e-100  # products are kept as weight * TINY ** exponent, which spares logarithms
 NEGLIGIBLE = 1e-18  # of the present choice's weight: less than a uniform draw can resolve
 
@@ -99,10 +101,9 @@ def _redraw(
         return
     choices = Choices(lowest, n_motifs, earliest, n_starts, free)
     cells = seating.cells[seating.offset[o] :][: seating.size[o]]
-    if cells.size <= FEW_EVENTS:
-        _weigh_few(prior, tables, scratch, cells, choices, printed)
-    else:
-        _weigh_many(prior, tables, scratch, cells, choices, printed, own)
+    abreast = cells.size <= (FEW_EVENTS if vary_start else SOME_EVENTS)
+    if not (abreast and _weigh_abreast(prior, tables, scratch, cells, choices, printed)):
+        _weigh_in_turn(prior, tables, scratch, cells, choices, printed, own)
     s, m = divmod(pick(scratch.weight, n_starts * n_motifs, scratch.random), n_motifs)
     if has_room(tables, lowest + m):
         seating.motif[o] = lowest + m
@@ -117,36 +118,41 @@ def _seats(prior: Prior, tables: Tables, k: int, free: int) -> float:
 
 
 @inner
-def _weigh_few(
+def _weigh_abreast(
     prior: Prior,
     tables: Tables,
     scratch: Scratch,
     cells: NDArray[np.int32],
     choices: Choices,
     printed: bool,
-) -> None:
-    """`_likelihood` for all candidates abreast, where it cannot underflow."""
+) -> bool:
+    """`_likelihood` for all candidates at once. False if even the best comes near underflow."""
     lowest, n_motifs, earliest, n_starts, free = choices
-    weight, factor, width = scratch.weight, scratch.inverse, index(n_motifs)
+    weight, inverse, width = scratch.weight, scratch.inverse, index(n_motifs)
     for m in range(n_motifs):
-        total, denominator = tables.total[lowest + m] + prior.eta_total, 1.0
-        for seen in range(cells.size):
-            denominator *= total if printed else total + seen
-        factor[m] = _seats(prior, tables, lowest + m, free) / denominator
+        seats = _seats(prior, tables, lowest + m, free)
+        for s in range(n_starts):
+            weight[index(s * n_motifs + m)] = seats
     previous, repeats = -1, 0
-    for event, cell in enumerate(cells):
+    for seen, cell in enumerate(cells):
+        if not (printed and seen):
+            for m in range(width):
+                inverse[m] = 1.0 / (tables.total[index(lowest) + m] + prior.eta_total + seen)
         repeats = repeats + 1 if cell == previous and not printed else 0
         previous = cell
         for s in range(n_starts):
             shifted, row = index(cell - earliest - s), index(s * n_motifs)
             pseudo = prior.eta[shifted] + repeats
             for m in range(width):
-                so_far = weight[row + m] if event else factor[m]
-                weight[row + m] = so_far * (tables.counts[shifted, index(lowest) + m] + pseudo)
+                weight[row + m] *= (tables.counts[shifted, index(lowest) + m] + pseudo) * inverse[m]
+    for c in range(index(n_starts * n_motifs)):  # noqa: SIM110
+        if weight[c] > NEAR_UNDERFLOW:
+            return True
+    return False
 
 
 @inner
-def _weigh_many(
+def _weigh_in_turn(
     prior: Prior,
     tables: Tables,
     scratch: Scratch,
