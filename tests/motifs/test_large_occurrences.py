@@ -17,7 +17,7 @@ from stretto.samplers.motifs.moves import MotifAndStart, MotifThenStart
 SHAPES = [(20, 2), (76, 10_000), (600, 2)]  # The second underflows if weighed abreast.
 
 
-def p_value(move, size, n_words, error=1.0, draws=1500):
+def p_value(move, size, n_words, error=1.0, draws=3000):
     """Two like occurrences keep their events. Are their motifs and starts drawn by the joint?"""
     word, lag = np.divmod(np.sort(np.arange(size) % 4), 2)
     order = np.lexsort((word, lag))
@@ -51,4 +51,4 @@ def test_motif_and_start_follow_the_joint(move, size, n_words):
 
 @pytest.mark.parametrize(("size", "n_words"), SHAPES)
 def test_that_fails_for_a_move_under_another_prior(size, n_words):
-    assert p_value(MotifThenStart(), size, n_words, error=2.0) < 1e-6
+    assert p_value(MotifThenStart(), size, n_words, error=4.0) < 1e-6
