@@ -39,6 +39,16 @@ def test_words_that_burst_on_their_own_are_not_coupled():
     assert not fit.summary["words_coupled"].any()
 
 
+@pytest.mark.parametrize(
+    ("pattern", "coupled"), [("aaaabb", True), ("aaaaaaaab", False), ("aaaaaaaabc", True)]
+)
+def test_a_word_that_makes_up_most_of_a_motif_does_not_couple_it(pattern, coupled):
+    starts = 40 * np.arange(80) + np.random.default_rng(0).integers(25, size=80)
+    rows = [(start + 2 * "abc".index(word), word) for start in starts for word in pattern]
+    fit = stretto.fit_motifs(pd.DataFrame(rows, columns=["time", "word"]), 8, **SHORT)
+    assert list(fit.summary["words_coupled"]) == [coupled]
+
+
 def test_a_plateau_and_a_beat_come_back_whole():
     def beat(rng, words, duration):
         table = np.zeros((words, duration))

@@ -29,6 +29,7 @@ MOST_BLOCKS_A_STRETCH = 8
 MOST_BLOCKS_TESTED = 400
 MOST_WORDS_TESTED = 40
 LEAST_WORD_SHARE = 0.01
+MOST_WORD_SHARE = 0.7  # A motif that is mostly one word's bursts needs two more to be a sequence.
 REPLICATES = 128
 ROUNDS, SWEEPS, SETTLING = 45, 5, 5
 
@@ -115,7 +116,7 @@ def _find_motifs(
 def _main_words(table: NDArray) -> NDArray:
     share = table.sum(axis=1) / table.sum()
     words = np.argsort(-share, kind="stable")[:MOST_WORDS_TESTED]
-    return words[share[words] >= LEAST_WORD_SHARE]
+    return words[(share[words] >= LEAST_WORD_SHARE) & (share[words] <= MOST_WORD_SHARE)]
 
 
 def _activity(

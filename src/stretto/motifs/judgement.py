@@ -50,7 +50,8 @@ def judge(
         findings.append(Finding("warning", text, "A longer recording may settle that."))
     if loose := [number for number, one in enumerate(reported, 1) if not one.coupled]:
         text = f"In {_named(loose)} the words are not shown to keep time with one another."
-        findings.append(Finding("note", text, "Single words' bursts can explain that much."))
+        reason = "Single words' bursts can explain that much, or make up most of the events."
+        findings.append(Finding("note", text, reason))
     if paper:
         text = "The paper's Eqs. 18-22 only approximate the posterior, and it has no background."
         findings.append(Finding("warning", text, "Leave out --paper unless you are studying it."))
