@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 RESTARTS = 3
 SIGNIFICANCE = 1e-4  # of each of PCMCI+'s tests
+LAGGED_CONDITIONS = 2  # for each end of a link. With no cap, 50 processes take over 20 minutes.
 
 
 def hmm_labels(events: pd.DataFrame, n_topics: int) -> pd.DataFrame:
@@ -83,7 +84,11 @@ def pcmci_links(labels: pd.DataFrame, period: int | None) -> set[Link]:
         possible = {b: own | {(n, 0): "-?>"} for b, own in possible.items()}
         possible[n] = {(b, 0): "<?-" for b in range(n)}
     graph = PCMCI(DataFrame(table.to_numpy()), Gsquared()).run_pcmciplus(
-        link_assumptions=possible, tau_max=1, pc_alpha=SIGNIFICANCE
+        link_assumptions=possible,
+        tau_max=1,
+        pc_alpha=SIGNIFICANCE,
+        max_conds_py=LAGGED_CONDITIONS,
+        max_conds_px=LAGGED_CONDITIONS,
     )["graph"][:n, :n]
     return {
         (labels.columns[a], labels.columns[b], int(lag))
