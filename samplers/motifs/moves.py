@@ -2,23 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
 from .kernels.events import regroup, reseat_events
 from .kernels.motifs import shift_motifs, split_or_merge
 from .kernels.occurrences import reseat_occurrences
+from .kernels.one_offs import births_and_deaths
 from .state import State
 
 Move = Callable[[State], object]
 
+ONE_OFF_EFFORT = 0.1  # the share of the events that births and deaths look at in a sweep
+TRY_COST = 30  # in events looked at
+
 
 @dataclass(frozen=True)
 class ReseatEvents:
-    """Eqs. 9-17, with the background as one more choice."""
+    """Eqs. 9-17, with the background as one more choice; then births and deaths of one-offs."""
+
+    one_offs: bool = False
 
     def __call__(self, state: State) -> None:
         reseat_events(*state.arrays)
+        if self.one_offs and state.prior.background.any():
+            tries = ONE_OFF_EFFORT * state.stream.time.size / (state.crowd + TRY_COST)
+            births_and_deaths(*state.arrays, ceil(tries))
         regroup(state.stream, state.seating, state.scratch)
 
 
@@ -60,7 +70,12 @@ class SplitMerge:
         return split_or_merge(*state.arrays)
 
 
-DEFAULT_MOVES: tuple[Move, ...] = (ReseatEvents(), MotifAndStart(), ShiftMotifs(), SplitMerge())
+DEFAULT_MOVES: tuple[Move, ...] = (
+    ReseatEvents(one_offs=True),
+    MotifAndStart(),
+    ShiftMotifs(),
+    SplitMerge(),
+)
 PRINTED_MOVES: tuple[Move, ...] = (
     ReseatEvents(),
     MotifThenStart(printed=True),

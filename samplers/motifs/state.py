@@ -1,5 +1,6 @@
 """The collapsed state that all moves share."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -82,7 +83,7 @@ class State:
             spare=room(),
             active=room(),
             number=room(np.int64),
-            weight=np.zeros(max(candidates, stream.time.size)),
+            weight=np.zeros(max(candidates, stream.time.size + 1)),
             exponent=np.zeros(candidates, np.int32),
             inverse=np.zeros(columns),
         )
@@ -91,6 +92,14 @@ class State:
     def arrays(self) -> tuple[Stream, Prior, Seating, Tables, Scratch]:
         """The leading arguments of every move's kernel."""
         return self.stream, self.prior, self.seating, self.tables, self.scratch
+
+    @cached_property
+    def crowd(self) -> float:
+        """The usual number of events in a window that begins at one."""
+        time = self.stream.time
+        some = time[:: 1 + time.size // 1000]
+        within = np.searchsorted(time, some + self.stream.length) - np.searchsorted(time, some)
+        return within.sum() / max(some.size, 1)
 
     @property
     def n_occurrences(self) -> int:

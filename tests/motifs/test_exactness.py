@@ -10,6 +10,8 @@ from stretto.analyses.motifs import enumeration, exactness
 from stretto.analyses.motifs.exactness import DATA, PARAMETERS
 from stretto.samplers.motifs import MotifStep
 from stretto.samplers.motifs.density import Density
+from stretto.samplers.motifs.kernels.events import regroup
+from stretto.samplers.motifs.kernels.one_offs import births_and_deaths
 from stretto.samplers.motifs.moves import (
     MotifAndStart,
     MotifThenStart,
@@ -24,9 +26,9 @@ def test_only_the_printed_sampler_misses_the_posterior(name):
     assert excess > 0.015 if "printed" in name else excess < 0.008
 
 
-def invariance_p_value(move, draws=5000):
+def invariance_p_value(move, draws=5000, **changes):
     """Start from exact draws, move twice, and test that the draws are still exact."""
-    parameters = PARAMETERS | {"alpha": 0.5, "share": 0.05}
+    parameters = PARAMETERS | {"alpha": 0.5, "share": 0.05} | changes
     exact = enumeration.posterior(DATA, **parameters)
     listed, p = list(exact), np.array(list(exact.values()))
     state, visits, moved = exactness.new_state(DATA, parameters, seed=1), Counter(), 0
@@ -41,6 +43,17 @@ def invariance_p_value(move, draws=5000):
     seen, common = np.array([visits[s] for s in listed]), p * draws >= 5
     pooled = [np.append(x[common], x[~common].sum()) for x in (seen, p * draws)]
     return stats.chisquare(*pooled).pvalue
+
+
+def one_offs(state):
+    births_and_deaths(*state.arrays, 5)
+    regroup(state.stream, state.seating, state.scratch)
+
+
+@pytest.mark.parametrize("scale", [0.1, 10.0])
+def test_births_and_deaths_keep_the_posterior(scale):
+    eta = scale * PARAMETERS["eta"]
+    assert invariance_p_value(one_offs, 20_000, share=0.5, eta=eta) > 1e-3
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ A cell is `word * length + lag`. Time runs on one axis through all documents, wh
 motif's length apart on it.
 """
 
+from math import lgamma
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,6 +102,11 @@ def pick(weight: NDArray[np.float64], n: int, random: NDArray[np.uint64]) -> int
             if target < 0:
                 break
     return chosen
+
+
+@inner
+def log_rising(base: float, n: int) -> float:
+    return lgamma(base + n) - lgamma(base)
 
 
 @inner

@@ -16,6 +16,7 @@ from .arrays import (
     inner,
     kernel,
     lag_range,
+    log_rising,
     pick,
     slots_in_use,
     tally,
@@ -62,7 +63,7 @@ def shift_motifs(
                 if eta != unshifted and printed:
                     weight[s] += counts[c] * log(eta / unshifted)  # Eq. 22
                 elif eta != unshifted:
-                    weight[s] += _log_rising(eta, counts[c]) - _log_rising(unshifted, counts[c])
+                    weight[s] += log_rising(eta, counts[c]) - log_rising(unshifted, counts[c])
             best = max(best, weight[s])
         for s in range(n_shifts):
             weight[s] = exp(weight[s] - best)
@@ -137,11 +138,6 @@ def _members(seating: Seating, scratch: Scratch, one: int, another: int) -> int:
 
 
 @inner
-def _log_rising(base: float, n: int) -> float:
-    return lgamma(base + n) - lgamma(base)
-
-
-@inner
 def _log_odds(prior: Prior, seating: Seating, tables: Tables, o: int, a: int, b: int) -> float:
     """Of motif a against b for occurrence o, which is out of the counts."""
     odds, log_odds = tables.occupancy[a] / tables.occupancy[b], 0.0
@@ -164,8 +160,8 @@ def _log_split_ratio(prior: Prior, tables: Tables, a: int, b: int) -> float:
     """The log joint with motifs a and b apart, less that with them merged."""
     seats_a, seats_b = tables.occupancy[a], tables.occupancy[b]
     ratio = log(prior.gamma) + lgamma(seats_a) + lgamma(seats_b) - lgamma(seats_a + seats_b)
-    ratio += _log_rising(prior.eta_total + tables.total[a], tables.total[b])
-    ratio -= _log_rising(prior.eta_total, tables.total[b])
+    ratio += log_rising(prior.eta_total + tables.total[a], tables.total[b])
+    ratio -= log_rising(prior.eta_total, tables.total[b])
     length = prior.eta.size // prior.eta_word.size
     for w in range(prior.eta_word.size):
         if tables.word_counts[w, a] == 0 or tables.word_counts[w, b] == 0:
@@ -173,5 +169,5 @@ def _log_split_ratio(prior: Prior, tables: Tables, a: int, b: int) -> float:
         for cell in range(w * length, (w + 1) * length):
             in_a, in_b, eta = tables.counts[cell, a], tables.counts[cell, b], prior.eta[cell]
             if in_a and in_b:
-                ratio += _log_rising(eta, in_b) - _log_rising(eta + in_a, in_b)
+                ratio += log_rising(eta, in_b) - log_rising(eta + in_a, in_b)
     return ratio
