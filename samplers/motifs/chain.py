@@ -9,7 +9,7 @@ from ..guard import UnsupportedEdit
 from ..hyperparameters import Hyperparameters, Point
 from . import repairs
 from .density import Density
-from .moves import Move
+from .moves import Move, ReseatEvents
 from .state import State, as_prior
 
 REPAIRED_SHARE = 0.5  # of warm-up; the rest lets the chain settle
@@ -46,10 +46,13 @@ class Chain:
         self._set_prior()
 
     def advance(self, sweeps: int, repair: bool = False) -> None:
+        moves = self.moves
+        if repair:  # One-offs born this early would keep bursts from the motifs they belong to.
+            moves = [ReseatEvents() if isinstance(m, ReseatEvents) else m for m in moves]
         for _ in range(sweeps):
             if repair:
                 self._repair()
-            for move in self.moves:
+            for move in moves:
                 move(self.state)
         self.density = Density(self.state)
         self.point = self.hyperparameters.update(self.point, self.density.terms, self.rng)
