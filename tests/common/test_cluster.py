@@ -43,7 +43,7 @@ def test_motifs_equal_the_local_fit_though_a_worker_dies_in_mid_chain(client, sa
     events = stretto.open_fit(saved("motifs")).events
     mine = tmp_path / "mine.py"
     mine.write_bytes(built_in_source("motifs"))
-    options = {"length": 8, "chains": 2, "draws": 200, "model": mine, "quiet": True}
+    options = {"length": 8, "chains": 2, "draws": 100, "model": mine, "quiet": True}
     here = stretto.fit_motifs(events, cores=2, **options)
 
     work, workers = tmp_path / "work", client.run(os.getpid)

@@ -95,6 +95,8 @@ def test_a_stopped_fit_resumes(command, capsys, kind, stop):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # A shell's background job would pass on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while (checkpoint.load("chain-0") or {"done": 0})["done"] < 70:
             assert process.poll() is None, process.stderr.read()

@@ -1,7 +1,7 @@
 """Each page's ```python blocks run in order, as one script in an empty folder."""
 
 import re
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -26,8 +26,8 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     script = tmp_path / f"{page.name}.py"
     script.write_text(script_of(page), encoding="utf-8")
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(script), run_name="__main__")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
