@@ -80,7 +80,7 @@ def _table(name: str) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 10
+    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 10)
     for analysis in (songbird, linear_track, shifted_track):
-        table = pd.DataFrame(map(analysis, range(seeds))).rename_axis("seed")
+        table = pd.DataFrame(map(analysis, seeds)).rename_axis("seed")
         print(analysis.__name__, table.round(2).to_string(), "", sep="\n", flush=True)
