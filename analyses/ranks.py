@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from stretto.plotting import GREY, colour, new_figure
+from stretto.results.plotting import GREY, colour, new_figure
 
 BINS = 10
 

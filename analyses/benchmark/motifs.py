@@ -12,8 +12,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 import stretto
-from stretto.diagnostics import diagnose
 from stretto.motifs.fitting import DRAWS, FEWEST_SWEEPS, TUNE
+from stretto.results.diagnostics import diagnose
 
 from ..motifs.recordings import adjusted_rand
 from ..motifs.recovery import mixing, recovery

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 import stretto
-from stretto.model_file import load_model
-from stretto.motifs.draws import snapshot
+from stretto.inference.model_file import load_model
+from stretto.inference.runner import sample_chains
+from stretto.inference.workers import Workers
 from stretto.motifs.fitting import FEWEST_SWEEPS
 from stretto.motifs.problem import Problem, motif_data
+from stretto.motifs.summary.draw import snapshot
 from stretto.samplers.motifs import DEFAULT_MOVES, PRINTED_MOVES
 from stretto.samplers.motifs.chain import Chain
 from stretto.samplers.motifs.state import Assignment, State, as_stream, document_origins
-from stretto.sampling import sample_chains
-from stretto.workers import Workers
 
 from ..motifs.simulate import SCENARIOS, Scenario, Truth, simulate
 from .measure import measure

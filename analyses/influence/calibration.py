@@ -17,8 +17,8 @@ import pymc as pm
 from scipy.sparse import csr_array
 
 from stretto.analyses.ranks import rank_figure
-from stretto.influence.quantities import label_free
-from stretto.model_file import built_in_source
+from stretto.inference.model_file import built_in_source
+from stretto.influence.topics.quantities import label_free
 from stretto.models.influence.assemble import Assemble, Floats
 from stretto.samplers import InfluenceStep
 

@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 import stretto
 from stretto.models.influence.assemble import Assemble, Floats, Integers
 from stretto.models.influence.model import influence_model
-from stretto.plotting import colour, new_figure
+from stretto.results.plotting import colour, new_figure
 from stretto.samplers.influence.declaration import Declaration
 from stretto.samplers.influence.family import Family, Priors
 from stretto.samplers.influence.prediction import log_predictive

@@ -13,16 +13,16 @@ if not (_HERE / "models").is_dir():
 
 # Imported on first use, so that `stretto --help` does not wait for PyMC.
 _HOMES = {
-    "Events": "stretto.events",
-    "InfluenceFit": "stretto.influence.fit",
+    "Events": "stretto.data.events",
+    "InfluenceFit": "stretto.influence.topics.fit",
     "MotifFit": "stretto.motifs.fit",
     "StrettoError": "stretto.errors",
-    "compare": "stretto.comparison",
-    "fit_influence": "stretto.influence.fitting",
+    "compare": "stretto.results.comparison",
+    "fit_influence": "stretto.influence.topics.fitting",
     "fit_motifs": "stretto.motifs.fitting",
-    "open_fit": "stretto.storage",
-    "read_events": "stretto.reading",
-    "read_table": "stretto.tables",
+    "open_fit": "stretto.results.storage",
+    "read_events": "stretto.data.reading",
+    "read_table": "stretto.data.tables",
 }
 __all__ = list(_HOMES)
 

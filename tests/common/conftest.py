@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from stretto.output import FORMAT
+from stretto.results.output import FORMAT
 
 
 @pytest.fixture

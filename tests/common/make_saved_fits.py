@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import stretto
-from stretto.output import FORMAT
+from stretto.results.output import FORMAT
 
 AWKWARD_WORDS = ["<script>", "$x^$", "=1+1", "007", "NA"]
 

@@ -11,8 +11,8 @@ import xarray as xr
 from distributed import LocalCluster
 
 import stretto
-from stretto.checkpoint import Checkpoint
-from stretto.model_file import built_in_source
+from stretto.inference.checkpoint import Checkpoint
+from stretto.inference.model_file import built_in_source
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 import stretto
-from stretto.checkpoint import Checkpoint
 from stretto.cli import main
+from stretto.inference.checkpoint import Checkpoint
 
 STRETTO = Path(sys.executable).with_name("stretto")
 OPTIONS = {"motifs": ["--length", "8"], "influence": ["--topics", "2"]}

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from stretto.checks import LEVEL, Check
-from stretto.comparison import BLOCKS, Score, block_of, compare
-from stretto.diagnostics import convergence_findings, diagnose
 from stretto.errors import StrettoError
-from stretto.plotting import to_png
-from stretto.verdict import Verdict
+from stretto.results.checks import LEVEL, Check
+from stretto.results.comparison import BLOCKS, Score, block_of, compare
+from stretto.results.diagnostics import convergence_findings, diagnose
+from stretto.results.plotting import to_png
+from stretto.results.verdict import Verdict
 
 NOISE = np.random.default_rng(0).normal(size=(4, 400))
 

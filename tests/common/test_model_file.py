@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from stretto.errors import StrettoError
-from stretto.model_file import load_model
+from stretto.inference.model_file import load_model
 
 GOOD = """import pymc as pm
 def motif_model(name):

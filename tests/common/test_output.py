@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from stretto.errors import StrettoError
-from stretto.output import MANIFEST, check_output, finish_writing, writing
+from stretto.results.output import MANIFEST, check_output, finish_writing, writing
 
 
 def write(folder, overwrite=False, kind="motifs", **files):

@@ -10,11 +10,11 @@ import xarray as xr
 from pymc.step_methods.compound import BlockedStep
 
 import stretto
-from stretto.checkpoint import Checkpoint, open_checkpoint
 from stretto.errors import StrettoError
-from stretto.model_file import ModelSource, load_model
-from stretto.sampling import sample_chains
-from stretto.workers import Workers
+from stretto.inference.checkpoint import Checkpoint, open_checkpoint
+from stretto.inference.model_file import ModelSource, load_model
+from stretto.inference.runner import sample_chains
+from stretto.inference.workers import Workers
 
 
 class Walk(BlockedStep):

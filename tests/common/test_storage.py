@@ -8,9 +8,9 @@ import pytest
 import xarray as xr
 
 import stretto
-from stretto.archive import read_arrays, write_arrays
 from stretto.errors import StrettoError
-from stretto.model_file import built_in_source
+from stretto.inference.archive import read_arrays, write_arrays
+from stretto.inference.model_file import built_in_source
 
 SAVED = sorted((Path(__file__).parent / "saved").iterdir())
 

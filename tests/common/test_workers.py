@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from stretto.errors import StrettoError
-from stretto.workers import Workers, report
+from stretto.inference.workers import Workers, report
 
 
 @pytest.mark.parametrize("cores", [1, 2])

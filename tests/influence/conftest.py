@@ -2,7 +2,7 @@ import pytest
 
 import stretto
 from stretto.analyses.influence.simulate import plant
-from stretto.model_file import built_in_source
+from stretto.inference.model_file import built_in_source
 
 
 @pytest.fixture(scope="session")

@@ -12,11 +12,11 @@ import xarray as xr
 import stretto
 from stretto.analyses.influence.simulate import links_of, plant
 from stretto.cli import main
-from stretto.influence import searching
-from stretto.influence.alignment import match, relabel
-from stretto.influence.quantities import label_free
+from stretto.influence.topics import graph as searching
+from stretto.influence.topics.quantities import label_free
+from stretto.influence.topics.relabelling import match, relabel
 from stretto.models.influence.assemble import Edge
-from stretto.plotting import to_png
+from stretto.results.plotting import to_png
 
 SHORT = {"chains": 2, "draws": 30, "tune": 10}
 

@@ -8,8 +8,8 @@ import pytest
 
 import stretto
 from stretto.analyses.influence.simulate import links_of, plant, random_graph
-from stretto.influence.problem import Problem
-from stretto.model_file import load_model
+from stretto.inference.model_file import load_model
+from stretto.influence.topics.problem import Problem
 from stretto.models.influence.assemble import Edge
 from stretto.samplers.influence import prediction
 from stretto.samplers.influence.block import Block, Parameters

@@ -3,7 +3,7 @@ import pytest
 
 import stretto
 from stretto.analyses.motifs.simulate import Scenario, simulate
-from stretto.model_file import built_in_source, load_model
+from stretto.inference.model_file import built_in_source, load_model
 from stretto.models.motifs import MotifData
 
 

@@ -9,8 +9,8 @@ import pytest
 import stretto
 from stretto.analyses.motifs.recovery import recovery
 from stretto.analyses.motifs.simulate import Scenario, simulate
+from stretto.inference.workers import Workers
 from stretto.motifs.fitting import summarise
-from stretto.workers import Workers
 
 SHORT = {"chains": 2, "tune": 30, "draws": 20, "sweeps": 3, "cores": 1, "quiet": True}
 

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from stretto import Events, StrettoError, read_events
 from stretto.cli.input_options import add_input_options, events_from
-from stretto.reading import list_parts
+from stretto.data.reading import list_parts
 
 MATRIX = np.array([[0, 2, 0, 0, 0], [0, 0, 0, 1, 0], [0, 1, 0, 0, 0]])
 FRAME = pd.DataFrame({"time": [1, 1, 1, 3], "word": [0, 2, 0, 1]})
@@ -181,7 +181,7 @@ def test_imports_stay_light():
     code = """
 import sys, stretto.cli.input_options
 assert not {"numpy", "pandas"} & set(sys.modules)
-import stretto.reading, stretto.tables
+import stretto.data.reading, stretto.data.tables
 assert not {"pymc", "numba", "xarray"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,13 +9,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from stretto import read_events
-from stretto.chains import Chains
-from stretto.checks import Check
-from stretto.fit import Fit
-from stretto.model_file import ModelSource
-from stretto.plotting import new_figure, to_png
+from stretto.inference.chains import Chains
+from stretto.inference.model_file import ModelSource
 from stretto.report import render, timeline
-from stretto.verdict import Finding, Verdict
+from stretto.results.checks import Check
+from stretto.results.fit import Fit
+from stretto.results.plotting import new_figure, to_png
+from stretto.results.verdict import Finding, Verdict
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--{{7*7}}"
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stretto.errors import StrettoError
-from stretto.output import check_output
+from stretto.results.output import check_output
 
 if TYPE_CHECKING:
-    from stretto.checkpoint import Checkpoint
-    from stretto.fit import Fit
+    from stretto.inference.checkpoint import Checkpoint
+    from stretto.results.fit import Fit
 
 _FIT_FILES = ("trace.nc", "events.nc", "state.npz", "report.html", "diagnostics.csv", "traces.png")
 
@@ -115,6 +115,6 @@ def end_fit(args: argparse.Namespace, fit: "Fit") -> None:
 
 
 def checkpoint_of(args: argparse.Namespace) -> "Checkpoint":
-    from stretto.checkpoint import Checkpoint
+    from stretto.inference.checkpoint import Checkpoint
 
     return Checkpoint(args.out / ".checkpoint", args.checkpoint_every)

@@ -46,7 +46,7 @@ def _edge(text: str) -> list[Any]:
 def _influence(args: argparse.Namespace) -> None:
     options = begin_fit(args, "influence", _FILES) | reading_options(args)
     options |= {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
-    from stretto.influence.fitting import fit_influence
+    from stretto.influence.topics.fitting import fit_influence
 
     events = args.events[0] if len(args.events) == 1 else args.events
     end_fit(args, fit_influence(events, **options))

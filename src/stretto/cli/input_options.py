@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stretto.events import Events
+    from stretto.data.events import Events
 
 _COLUMNS = {
     "time": "when each event happened",
@@ -55,7 +55,7 @@ def reading_options(args: Namespace) -> dict[str, Any]:
 
 def events_from(args: Namespace, **options: Any) -> Events:
     """Read EVENTS. `options` are further keywords of `read_events`, such as `length` or `like`."""
-    from stretto.reading import read_events
+    from stretto.data.reading import read_events
 
     source = args.events[0] if len(args.events) == 1 else args.events
     return read_events(source, **(reading_options(args) | options))

@@ -14,7 +14,7 @@ from stretto.cli.fit_options import (
 )
 from stretto.cli.input_options import add_input_options, events_from, reading_options
 from stretto.errors import StrettoError
-from stretto.output import check_output, writing
+from stretto.results.output import check_output, writing
 
 _FIT_FILES = ("summary.csv", "motifs.csv", "occurrences.csv", "motifs.png", "raster.png")
 _APPLY_FILES = ("occurrences.csv", "surprise.csv", "unseen_words.csv")
@@ -79,10 +79,10 @@ def _apply(args: argparse.Namespace) -> None:
     check_output(args.out, args.overwrite, "apply", _APPLY_FILES)
     import pandas as pd
 
-    from stretto.motifs.applying import apply_in_pieces, total_unseen
-    from stretto.storage import open_fit
-    from stretto.tables import write_table
-    from stretto.workers import Workers
+    from stretto.data.tables import write_table
+    from stretto.inference.workers import Workers
+    from stretto.motifs.apply import apply_in_pieces, total_unseen
+    from stretto.results.storage import open_fit
 
     fit = open_fit(args.fit, model=args.model)
     if fit.kind != "motifs":

@@ -14,7 +14,7 @@ from stretto.cli.fit_options import (
     end_fit,
 )
 from stretto.errors import StrettoError
-from stretto.model_file import FUNCTION_NAMES, built_in_source
+from stretto.inference.model_file import FUNCTION_NAMES, built_in_source
 
 
 def register(subparsers: Any) -> None:
@@ -43,7 +43,7 @@ def register(subparsers: Any) -> None:
 
 
 def _continue(args: argparse.Namespace) -> None:
-    from stretto.storage import open_fit
+    from stretto.results.storage import open_fit
 
     fit = open_fit(args.out, model=args.model)
     checkpoint = checkpoint_of(args)

@@ -7,11 +7,11 @@ import xarray as xr
 from arviz_base import dict_to_dataset
 from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_observations
 
-from stretto.chains import Arrays, Chains
+from stretto.inference.chains import Arrays, Chains
 from stretto.models.motifs.generators import UNUSED, draw_log_dirichlet
 
-from .draws import Draw
 from .problem import Problem
+from .summary.draw import Draw
 
 
 def complete_draws(

@@ -10,25 +10,25 @@ import xarray as xr
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from stretto.checks import Check
-from stretto.comparison import Score
-from stretto.durations import Duration
+from stretto.data.durations import Duration
+from stretto.data.events import Events
+from stretto.data.reading import read_events
 from stretto.errors import StrettoError
-from stretto.events import Events
-from stretto.fit import Fit
-from stretto.reading import read_events
-from stretto.workers import Workers
+from stretto.inference.workers import Workers
+from stretto.results.checks import Check
+from stretto.results.comparison import Score
+from stretto.results.fit import Fit
 
 from . import plots
-from .applying import Applied, apply_in_pieces, joined
+from .apply import Applied, apply_in_pieces, joined
+from .checks import predictive_checks
 from .complete import complete_draws
-from .draws import Draw
-from .findings import from_onset
 from .fixed import FixedMotifs
-from .predictive import predictive_checks
 from .problem import Problem
 from .processes import as_processes
 from .scoring import completion_score
+from .summary.draw import Draw
+from .summary.findings import from_onset
 
 
 class MotifFit(Fit):

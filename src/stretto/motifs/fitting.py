@@ -8,27 +8,27 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from stretto.chains import Chains
-from stretto.checkpoint import Checkpoint, open_checkpoint
-from stretto.diagnostics import MAX_R_HAT, MIN_ESS, diagnose
-from stretto.durations import Duration
+from stretto.data.durations import Duration
+from stretto.data.events import Events
+from stretto.data.reading import read_events
 from stretto.errors import StrettoError
-from stretto.events import Events
-from stretto.model_file import ModelArgument, ModelSource, load_model
+from stretto.inference.chains import Chains
+from stretto.inference.checkpoint import Checkpoint, open_checkpoint
+from stretto.inference.model_file import ModelArgument, ModelSource, load_model
+from stretto.inference.progress import announce_compilation
+from stretto.inference.runner import sample_chains
+from stretto.inference.workers import Workers
 from stretto.models.motifs.data import DEFAULT_SLOTS
-from stretto.progress import announce_compilation
-from stretto.reading import read_events
+from stretto.results.diagnostics import MAX_R_HAT, MIN_ESS, diagnose
 from stretto.samplers.motifs import OutOfSlots
-from stretto.sampling import sample_chains
-from stretto.workers import Workers
 
-from . import results
-from .draws import Draw, snapshot
-from .findings import event_motifs, find
 from .fit import MotifFit
 from .fixed import FixedMotifs
-from .judgement import judge
 from .problem import Problem
+from .summary import tables as results
+from .summary.draw import Draw, snapshot
+from .summary.findings import event_motifs, find
+from .verdict import judge
 
 DRAWS, TUNE = 300, 100
 # Among few events a sweep costs less than the rest of a draw, so they get more.

@@ -11,10 +11,10 @@ from stretto.models.motifs import MotifData
 from stretto.samplers.motifs.moves import MotifAndStart, ReseatEvents
 from stretto.samplers.motifs.state import State, as_prior, as_stream
 
-from .draws import Draw
-from .episodes import episodes
-from .findings import Found
-from .occurrences import Occurrences, pooled, summarise
+from .summary.draw import Draw
+from .summary.episodes import episodes
+from .summary.findings import Found
+from .summary.occurrences import Occurrences, pooled, summarise
 
 WARM_UP, DRAWS, SWEEPS = 20, 40, 2
 _MOVES = ReseatEvents(), MotifAndStart(budget=8.0)

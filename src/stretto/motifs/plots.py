@@ -9,10 +9,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from stretto.events import Events
-from stretto.plotting import GREY, colour, new_figure, plain
+from stretto.data.events import Events
+from stretto.results.plotting import GREY, colour, new_figure, plain
 
-from .results import peak_lags, words_in_order
+from .summary.tables import peak_lags, words_in_order
 
 MOST_MOTIFS = 12
 MOST_WORDS = 24  # in one motif's panel

@@ -8,9 +8,9 @@ import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
 
+from stretto.data.events import Events
 from stretto.errors import StrettoError
-from stretto.events import Events
-from stretto.model_file import ModelSource
+from stretto.inference.model_file import ModelSource
 from stretto.models.motifs import MotifData
 from stretto.samplers.guard import parents_among
 from stretto.samplers.motifs import DEFAULT_MOVES, PRINTED_MOVES, MotifStep

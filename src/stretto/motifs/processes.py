@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stretto.durations import as_fraction
+from stretto.data.durations import as_fraction
+from stretto.data.events import Events
 from stretto.errors import StrettoError
-from stretto.events import Events
 
 # Whether a motif starts in a slice is known, not hidden. Repeating the word makes it the topic.
 REPEATS = 5

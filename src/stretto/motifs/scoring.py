@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from stretto.comparison import BLOCKS, Score, block_of
-from stretto.events import Events
+from stretto.data.events import Events
+from stretto.results.comparison import BLOCKS, Score, block_of
 
-from .applying import documents_of
+from .apply import documents_of
 from .fixed import FixedMotifs, Seated
-from .occurrences import pooled
+from .summary.occurrences import pooled
 
 HIDDEN_SHARE = 0.2
 

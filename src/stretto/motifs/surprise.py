@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from .fixed import FixedMotifs
-from .occurrences import Occurrences
+from .summary.occurrences import Occurrences
 
 LEAST_RATE = 1e-3  # events an occurrence; a motif's fainter cells are left to the background
 _BINS_AT_ONCE = 20_000

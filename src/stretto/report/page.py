@@ -13,7 +13,7 @@ from jinja2 import Environment, StrictUndefined
 from .timeline import pack_timeline
 
 if TYPE_CHECKING:
-    from stretto.fit import Fit
+    from stretto.results.fit import Fit
 
 MOST_ROWS = 200
 _TITLES = {"motifs": "Motifs", "influence": "Influence"}

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex
 
-from stretto.events import Events
-from stretto.plotting import GREY, colour
+from stretto.data.events import Events
+from stretto.results.plotting import GREY, colour
 
 MOST_MARKS = 1_200_000
 MOST_DOCUMENTS = 2_000

@@ -1,0 +1,1 @@
+"""Events, durations, options and the readers."""

@@ -1,0 +1,1 @@
+"""Running chains: the runner, workers, checkpoints and model files."""

@@ -1,0 +1,110 @@
+"""A folder in which an unfinished fit keeps its work."""
+
+import hashlib
+import json
+import os
+import warnings
+import zipfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stretto.errors import StrettoError
+from stretto.inference.archive import read_arrays, write_arrays
+
+if TYPE_CHECKING:
+    from stretto.data.events import Events
+    from stretto.inference.model_file import ModelSource
+
+_IDENTITY = "checkpoint.json"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Chains save themselves in `folder` every `interval` seconds, and when they finish."""
+
+    folder: Path
+    interval: float = 60.0
+
+    def holds_work(self) -> bool:
+        return any(self.folder.glob("*.checkpoint.npz"))
+
+    def load(self, name: str) -> Any:
+        """What was saved under this name, or None."""
+        path = self.folder / f"{name}.checkpoint.npz"
+        try:
+            return read_arrays(path) if path.exists() else None
+        except (zipfile.BadZipFile, KeyError, ValueError):
+            raise StrettoError(f"{path} is damaged: delete it to redo that part.") from None
+
+    def save(self, name: str, arrays: Any) -> None:
+        if not (self.folder / _IDENTITY).exists():
+            return  # A Dask worker that does not share the client's disk.
+        partial = self.folder / f"{name}.{os.getpid()}.checkpoint.partial"
+        try:
+            write_arrays(partial, arrays, compress=False)
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(self.folder / f"{name}.checkpoint.npz")
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            warnings.warn(f"Cannot checkpoint in {self.folder}: {error.strerror}.", stacklevel=1)
+
+    def remember(self, name: str, compute: Callable[[], Any]) -> Any:
+        """Do a long stage once. `compute` returns dicts and lists of arrays."""
+        arrays = self.load(name)
+        if arrays is None:
+            arrays = compute()
+            self.save(name, arrays)
+        return arrays
+
+    def clear(self) -> None:
+        for path in [*self.folder.glob("*.checkpoint.*"), self.folder / _IDENTITY]:
+            path.unlink(missing_ok=True)
+        if self.folder.is_dir() and not any(self.folder.iterdir()):
+            self.folder.rmdir()
+
+
+def open_checkpoint(
+    where: str | Path | Checkpoint | None,
+    events: "Events",
+    settings: Mapping[str, Any],
+    model: "ModelSource",
+) -> Checkpoint | None:
+    """Tie a fitting function's `checkpoint` argument to this fit.
+
+    Work that the folder holds is continued if it is of the same events, settings and model, and
+    refused otherwise. `settings` is whatever changes the result, so not the number of cores.
+    """
+    if where is None:
+        return None
+    checkpoint = where if isinstance(where, Checkpoint) else Checkpoint(Path(where))
+    checkpoint = Checkpoint(checkpoint.folder.absolute(), checkpoint.interval)
+    identity = {"events": _digest(events), "model": model.text or model.name, **settings}
+    identity = json.loads(json.dumps(identity, default=str))
+    path = checkpoint.folder / _IDENTITY
+    try:
+        if not checkpoint.holds_work():
+            checkpoint.folder.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps(identity))
+        saved = json.loads(path.read_text())
+    except (OSError, ValueError) as error:
+        raise StrettoError(f"Cannot use the checkpoint in {checkpoint.folder}: {error}") from None
+    if changed := [key for key in identity | saved if identity.get(key) != saved.get(key)]:
+        raise StrettoError(
+            f"The checkpoint in {checkpoint.folder} is of another fit (it differs in "
+            f"{', '.join(changed)}): repeat the first run's input and options, or delete it."
+        )
+    return checkpoint
+
+
+def _digest(events: "Events") -> str:
+    digest = hashlib.sha256()
+    for array in (events.document, events.bin, events.word, events.count, events.process):
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).data)
+    digest.update(json.dumps([events.spans.tolist(), list(events.words)], default=str).encode())
+    return digest.hexdigest()

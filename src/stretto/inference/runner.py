@@ -1,0 +1,282 @@
+"""The chain runner: each chain is one `pm.sample`, wherever the workers are."""
+
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import xarray as xr
+from arviz_base import dict_to_dataset
+from pymc.backends.arviz import coords_and_dims_for_inferencedata
+from pymc.backends.ndarray import NDArray
+
+from stretto.errors import StrettoError
+from stretto.inference.chains import Arrays, Chains
+from stretto.inference.checkpoint import Checkpoint
+from stretto.inference.progress import announce_compilation, progress_bar
+from stretto.inference.workers import FORKS, Workers, report
+
+_REPORT_SECONDS = 0.2
+
+
+def sample_chains(
+    build: Callable[[], tuple[pm.Model, Any]],
+    *,
+    tune: int,
+    draws: int,
+    chains: int,
+    seed: int,
+    var_names: Sequence[str],
+    initvals: Sequence[Mapping[str, Any]] | None = None,
+    snapshot: Callable[[Arrays], Arrays] | None = None,
+    snapshot_every: int = 1,
+    workers: Workers | None = None,
+    checkpoint: Checkpoint | None = None,
+    after: Chains | None = None,
+) -> Chains:
+    """Run chains whose draws depend on `seed` alone, not on where they run.
+
+    build: returns the model and its step. It is called once here, where a refused edit surfaces,
+        and once for each chain on Dask, to which it is cloudpickled. The step serves several
+        chains in turn, so its `setup_chain` must reset everything.
+    var_names: free variables and Deterministics to trace on every draw after warm-up.
+        Sampler statistics are always traced.
+    initvals: one dict for each chain, as for `pm.sample`.
+    snapshot: turns a point (value variables, so `alpha_log__`) into arrays of any shapes, kept
+        for draws `snapshot_every - 1`, `2 * snapshot_every - 1`, ... of each chain.
+    checkpoint: from `open_checkpoint`. A resumed chain starts at its saved point, with a new
+        random stream and `tune` set to what was left of warm-up.
+    after: finished chains to extend by `draws`, from their last points and with no warm-up. Pass
+        the first run's other arguments. The result holds old and new draws of `var_names` and of
+        the sampler statistics, and nothing else that was added to the old trace.
+    """
+    for name, value, least in [
+        ("tune", tune, 0),
+        ("draws", draws, 1),
+        ("chains", chains, 1),
+        ("seed", seed, 0),
+    ]:
+        if not isinstance(value, int | np.integer) or value < least:
+            raise StrettoError(f"{name} must be a whole number of at least {least}, not {value}.")
+    workers = workers or Workers()
+    earlier = after.draws if after else 0
+    job = _Job(build, tune, earlier, draws, seed, var_names, snapshot, snapshot_every, checkpoint)
+    if after:
+        starts = [_State(c, tune + earlier, point) for c, point in enumerate(after.last_points)]
+    else:
+        starts = [_State(c, 0, dict(initvals[c]) if initvals else {}) for c in range(chains)]
+    if checkpoint:
+        saved = [checkpoint.load(job.name(start.chain)) for start in starts]
+        starts = [_State(**s) if s else start for s, start in zip(saved, starts, strict=True)]
+
+    with announce_compilation(workers.quiet):
+        model = job.sampler.model
+        if FORKS and workers.scheduler is None and workers.processes(chains) > 1:
+            job.rehearse(starts[0])
+
+    done = [int(start.done) for start in starts]
+    label = f"{'Resuming' if checkpoint and any(saved) else 'Sampling'} {chains} chain"
+    with progress_bar(label + "s" * (chains > 1), chains * job.end, workers.quiet) as show:
+
+        def listen(message: tuple[int, int]) -> None:
+            chain, reached = message
+            done[chain] = max(done[chain], reached)
+            show(sum(done))
+            _import_while_waiting()
+
+        states = []
+        for state in workers.map(job.run, starts, listen):
+            listen((state.chain, job.end))
+            if checkpoint and workers.scheduler is not None:
+                checkpoint.save(job.name(state.chain), vars(state))
+            states.append(state)
+    return _assemble(model, states, after, tune)
+
+
+@cache
+def _import_while_waiting() -> None:
+    """Two seconds of imports that would otherwise hold up diagnostics, pictures and saving."""
+    for name in ("arviz_plots", "dask.array", "distributed"):  # xarray loads Dask if it is there.
+        with suppress(ImportError):
+            import_module(name)
+
+
+@dataclass
+class _State:
+    """One chain so far. `done` counts warm-up too."""
+
+    chain: int
+    done: int
+    point: Arrays
+    posterior: Arrays = field(default_factory=dict)
+    sample_stats: Arrays = field(default_factory=dict)
+    snapshots: list[Arrays] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.chain, self.done = int(self.chain), int(self.done)
+
+
+class _Sampler:
+    """A model, its step, and the function that evaluates the traced variables at a point."""
+
+    def __init__(self, model: pm.Model, step: Any, var_names: Sequence[str]) -> None:
+        self.model, self.step, self.var_names = model, step, var_names
+        outputs = model.replace_rvs_by_values([model[name] for name in var_names])
+        self._evaluate = model.compile_fn(
+            outputs,
+            inputs=[pytensor.In(value, borrow=True) for value in model.value_vars],
+            on_unused_input="ignore",
+            point_fn=False,
+            mode="FAST_COMPILE",
+        )
+
+    def traced(self, point: Arrays) -> Arrays:
+        return dict(zip(self.var_names, self._evaluate(**point), strict=True))
+
+    def sample(self, start: Arrays, tune: int, draws: int, rng: Any, callback: Any) -> None:
+        # The callback does the recording: PyMC's own trace would compile a function for each
+        # chain, store the warm-up and copy every draw twice.
+        placeholder = NDArray(
+            model=self.model,
+            vars=[pytensor.tensor.scalar("unused")],
+            fn=lambda *values: [0.0],
+            var_shapes={"unused": ()},
+            var_dtypes={"unused": float},
+        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`return_inferencedata=False`|Tuning samples will")
+            pm.sample(
+                draws,
+                tune=tune,
+                chains=1,
+                cores=1,
+                model=self.model,
+                step=self.step,
+                initvals=start or None,
+                random_seed=rng,
+                trace=placeholder,
+                callback=callback,
+                quiet=True,
+                blas_cores=None,
+                discard_tuned_samples=False,
+                compute_convergence_checks=False,
+                return_inferencedata=False,
+            )
+
+
+@dataclass
+class _Job:
+    build: Callable[[], tuple[pm.Model, Any]]
+    tune: int
+    earlier: int  # draws that the chains already hold
+    draws: int
+    seed: int
+    var_names: Sequence[str]
+    snapshot: Callable[[Arrays], Arrays] | None
+    snapshot_every: int
+    checkpoint: Checkpoint | None
+
+    @property
+    def end(self) -> int:
+        return self.tune + self.earlier + self.draws
+
+    def name(self, chain: int) -> str:
+        """In the checkpoint."""
+        return f"chain-{chain}" + f"-from-{self.earlier}" * bool(self.earlier)
+
+    @cached_property
+    def sampler(self) -> _Sampler:
+        return _Sampler(*self.build(), self.var_names)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "sampler"}
+
+    def rehearse(self, start: _State) -> None:
+        """Take a few steps, so that forked workers inherit the kernels compiled and loaded."""
+        tune = 2 if start.done < self.tune else 0
+        short = replace(self, tune=tune, earlier=0, draws=1, snapshot_every=1, checkpoint=None)
+        short.sampler = self.sampler
+        short.run(_State(start.chain, 0, start.point))
+
+    def run(self, start: _State) -> _State:
+        if start.done == self.end:
+            return start
+        tune = max(0, self.tune - start.done)
+        recorder = _Recorder(self, start)
+        rng = np.random.default_rng([self.seed, start.chain, start.done])
+        # pm.sample swallows Ctrl-C: it returns early or, before the first draw, raises this.
+        try:
+            self.sampler.sample(start.point, tune, self.end - start.done - tune, rng, recorder)
+        except ValueError as error:
+            if "Not enough samples" not in str(error):
+                raise
+        if recorder.done < self.end:
+            raise KeyboardInterrupt
+        return recorder.state()
+
+
+class _Recorder:
+    """The callback of `pm.sample`: keeps draws and snapshots, reports progress, checkpoints."""
+
+    def __init__(self, job: _Job, start: _State) -> None:
+        self.job, self.chain, self.done, self.point = job, start.chain, start.done, start.point
+        self.posterior = {name: list(rows) for name, rows in start.posterior.items()}
+        self.sample_stats = {name: list(rows) for name, rows in start.sample_stats.items()}
+        self.snapshots = list(start.snapshots)
+        self.saved_at = self.reported_at = time.monotonic()
+
+    def __call__(self, trace: Any, draw: Any) -> None:
+        job, self.point = self.job, draw.point
+        if not draw.tuning:
+            for name, value in job.sampler.traced(draw.point).items():
+                self.posterior.setdefault(name, []).append(np.array(value))
+            for name, value in {k: v for stats in draw.stats for k, v in stats.items()}.items():
+                self.sample_stats.setdefault(name, []).append(value)
+            if job.snapshot and (self.done + 1 - job.tune) % job.snapshot_every == 0:
+                self.snapshots.append(job.snapshot(draw.point))
+        self.done += 1
+        now = time.monotonic()
+        if now - self.reported_at >= _REPORT_SECONDS:
+            self.reported_at = now
+            report((self.chain, self.done))
+        checkpoint = job.checkpoint
+        if checkpoint and (now - self.saved_at >= checkpoint.interval or self.done == job.end):
+            checkpoint.save(job.name(self.chain), vars(self.state()))
+            self.saved_at = time.monotonic()
+
+    def state(self) -> _State:
+        posterior = {name: np.array(rows) for name, rows in self.posterior.items()}
+        stats = {name: np.array(rows) for name, rows in self.sample_stats.items()}
+        return _State(self.chain, self.done, dict(self.point), posterior, stats, self.snapshots)
+
+
+def _assemble(model: pm.Model, states: list[_State], after: Chains | None, tune: int) -> Chains:
+    coords, dims = coords_and_dims_for_inferencedata(model)
+    groups = {}
+    for group in ("posterior", "sample_stats"):
+        arrays = {}
+        for name in list(getattr(states[0], group)):
+            arrays[name] = np.stack([getattr(state, group).pop(name) for state in states])
+            if after:
+                arrays[name] = np.concatenate([after.trace[group][name], arrays[name]], axis=1)
+        groups[group] = dict_to_dataset(
+            arrays,
+            coords=coords,
+            dims=dims if group == "posterior" else None,
+            inference_library=pm,
+            attrs={"tuning_steps": tune},
+            check_conventions=False,
+        )
+    earlier = after.snapshots if after else [[] for _ in states]
+    return Chains(
+        xr.DataTree.from_dict(groups),
+        [old + state.snapshots for old, state in zip(earlier, states, strict=True)],
+        [state.point for state in states],
+    )

@@ -1,0 +1,191 @@
+"""A finished influence fit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self, cast
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+from matplotlib.figure import Figure
+
+from stretto.data.reading import read_events
+from stretto.errors import StrettoError
+from stretto.inference.checkpoint import open_checkpoint
+from stretto.inference.workers import Workers
+from stretto.models.influence.assemble import Assemble, Floats
+from stretto.results.checks import Check
+from stretto.results.comparison import BLOCKS, Score, block_of
+from stretto.results.fit import Fit
+from stretto.samplers.influence.prediction import log_predictive
+
+from . import plots
+from .checks import predictive_checks
+from .covariates import from_arrays
+from .problem import Problem
+from .tables import parameter_draws
+
+_FEW_PROCESSES = 8  # More are also drawn as a matrix.
+
+
+class InfluenceFit(Fit):
+    """A graph of influence: tables, an ArviZ `trace`, a `verdict`, and the PyMC `model`."""
+
+    kind = "influence"
+    main_table = "edges"
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """source, target, lag, score, probability, strength, direction_score, note."""
+        return self.tables["edges"]
+
+    @property
+    def pulls(self) -> pd.DataFrame:
+        """For each edge, the log-odds that each topic of the parent adds to each of the child."""
+        return self.tables["pulls"]
+
+    @property
+    def topic_words(self) -> pd.DataFrame:
+        """process, topic, word, probability."""
+        return self.tables["topic_words"]
+
+    @property
+    def topics(self) -> pd.DataFrame:
+        """document, time, process, and the likeliest topic with its probability."""
+        return self.tables["topics"]
+
+    @cached_property
+    def model(self) -> pm.Model:
+        """The declared model, on the fit's events and graph."""
+        from stretto.samplers.influence import step  # noqa: F401 (so that pm.sample finds it)
+
+        return self.model_source(self._assemble)
+
+    def describe(self) -> str:
+        n, processes = len(self.edges), len(self._processes)
+        among = f"among {processes} processes" if processes > 1 else "in one process"
+        return f"Found {n or 'no'} edge{'s' * (n > 1)} {among}."
+
+    def to_networkx(self) -> nx.MultiDiGraph:
+        """Every process as a node, and every edge, keyed by its lag, with its columns."""
+        graph = nx.MultiDiGraph()
+        for name, n in zip(self._processes, self.arrays["n_topics"].tolist(), strict=True):
+            graph.add_node(name, topics=n)
+        for row in self.edges.to_dict("records"):
+            graph.add_edge(row.pop("source"), row.pop("target"), row["lag"], **row)
+        return graph
+
+    def complete_draws(self, per_chain: int = 10) -> xr.DataTree:
+        """A trace with every parameter of `model`, for `pm.sample_posterior_predictive`.
+
+        `trace` keeps the tables out of `posterior`, and PyMC would redraw from the prior whatever
+        that lacks. The hidden topics are left out on purpose, so that they are drawn afresh.
+        """
+        self._require_draws()
+        if per_chain < 1:
+            raise StrettoError(f"per_chain must be at least 1, not {per_chain}.")
+        kept = np.unique(np.linspace(0, self.chains.draws - 1, per_chain).astype(int))
+        drawn = self.trace["tables"].to_dataset().isel(draw=kept)
+        drawn = drawn[[rv.name for rv in self.model.free_RVs if rv.name in drawn]]
+        observed = self.trace["observed_data"].to_dataset()
+        return xr.DataTree.from_dict({"posterior": drawn, "observed_data": observed})
+
+    def score(self, held_out: Any, **reading: Any) -> Score:
+        """At the posterior mean, against the same processes fitted with no edge.
+
+        Words and processes that the fit has not seen are left out.
+        """
+        events = read_events(held_out, like=self.events, **reading)
+        problem = replace(self._problem, events=events, fitted=self.events)
+        n_topics, edges, baseline = (self.arrays[n] for n in ("n_topics", "edges", "baseline"))
+        if not (scored := len(problem.corpus.tokens[1])):
+            raise StrettoError("The held-out events share no process and word with the fit.")
+        mean = {name: table.mean(axis=0) for name, table in self._draws.items()}
+        blocks = block_of(events.spans, problem.slices.document, problem.slices.bin)
+
+        def by_block(assemble: Assemble, words: Floats, weights: Floats) -> Floats:
+            by_slice = log_predictive(assemble, words, weights, self.settings["seed"])
+            return np.bincount(blocks, by_slice, BLOCKS)
+
+        linked, unlinked = (problem.assemble(n_topics, rows) for rows in (edges, edges[:0]))
+        return Score(
+            by_block(linked, mean["topic_words"], linked.stack(mean)),
+            by_block(unlinked, baseline["topic_words"], baseline["weights"]),
+            scored,
+        )
+
+    def sample_more(
+        self,
+        draws: int,
+        *,
+        cores: int | None = None,
+        scheduler: Any = None,
+        checkpoint: Any = None,
+        quiet: bool = False,
+    ) -> Self:
+        from .fitting import finish
+
+        self._require_draws()
+        settings = self.settings | {"draws": self.settings["draws"] + draws}
+        problem, source = replace(self._problem, settings=settings), self.model_source
+        checkpoint = open_checkpoint(checkpoint, self.events, settings, source)
+        workers = Workers(cores, scheduler, quiet)
+        return cast(Self, finish(problem, source, self.arrays, workers, checkpoint, self.chains))
+
+    def figures(self) -> dict[str, Figure]:
+        figures = {"graph": plots.graph_figure(self.edges, self._processes)}
+        if len(self.edges):
+            if len(self._processes) > _FEW_PROCESSES:
+                figures["matrix"] = plots.matrix_figure(self.edges, self._processes)
+            figures["pulls"] = plots.pulls_figure(self.pulls)
+        figures["topic_words"] = plots.words_figure(self.topic_words)
+        figures["topics"] = plots.topics_figure(self.topics, self._processes)
+        return figures
+
+    def timeline(self) -> pd.DataFrame:
+        """One span for each run of a process's likeliest topic."""
+        events, slices = self.events, self._problem.slices
+        topic = self.topics["topic"].to_numpy().reshape(len(self._processes), -1)
+        begins = (np.diff(topic, prepend=-1) != 0) | (slices.age == 0)
+        process, first = np.nonzero(begins)
+        last = np.nonzero(np.roll(begins, -1, axis=1))[1]
+        document, names = slices.document[first], [f"topic {s}" for s in range(topic.max() + 1)]
+        return pd.DataFrame(
+            {
+                "document": pd.Categorical.from_codes(document, events.documents),
+                "time": events.time_of(document, slices.bin[first]),
+                "end": events.time_of(document, slices.bin[last] + 1),
+                "row": pd.Categorical.from_codes(process, self._processes),
+                "group": pd.Categorical.from_codes(topic[process, first], pd.Index(names)),
+            }
+        )
+
+    def _compute_checks(self) -> list[Check]:
+        rng = np.random.default_rng(self.settings["seed"])
+        return predictive_checks(self._assemble, self._draws, self.settings["max_lag"], rng)
+
+    def _require_draws(self) -> None:
+        if not self.chains.draws:
+            raise StrettoError("This fit has no draws: fit again without --draws 0.")
+
+    @property
+    def _processes(self) -> pd.Index:
+        assert self.events.processes is not None
+        return self.events.processes
+
+    @cached_property
+    def _problem(self) -> Problem:
+        drivers = from_arrays(self.arrays["drivers"]) if "drivers" in self.arrays else None
+        return Problem(self.events, self.settings, drivers)
+
+    @cached_property
+    def _assemble(self) -> Assemble:
+        return self._problem.assemble(self.arrays["n_topics"], self.arrays["edges"])
+
+    @property
+    def _draws(self) -> dict[str, Floats]:
+        return parameter_draws(self._assemble, self.arrays, self.chains)

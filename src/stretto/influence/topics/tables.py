@@ -1,0 +1,119 @@
+"""The result tables, with the input's own labels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stretto.inference.chains import Chains
+from stretto.models.influence.assemble import Assemble, Floats
+
+from .posterior import flat_tables
+from .problem import Problem
+from .quantities import label_free, pulls
+
+AGREEMENT = 0.2  # The most that chains over graphs may differ in an edge's probability.
+SETTLED = 3.0  # BIC by which a direction must win: odds of 20 to 1.
+UNSETTLED = "direction not settled"
+
+
+def parameter_draws(assemble: Assemble, found: dict[str, Any], chains: Chains) -> dict[str, Floats]:
+    """The aligned tables of every draw or, with no draws, of the search's estimate alone."""
+    if chains.draws:
+        return flat_tables(chains.trace["tables"].to_dataset())
+    mode = assemble.unstack(found["mode"]["weights"]) | {
+        "topic_words": found["mode"]["topic_words"]
+    }
+    return {name: table[None] for name, table in mode.items()}
+
+
+def result_tables(
+    problem: Problem, assemble: Assemble, found: dict[str, Any], chains: Chains
+) -> dict[str, pd.DataFrame]:
+    tables = parameter_draws(assemble, found, chains)
+    names = problem.events.processes
+    assert names is not None
+    source, target, lag = found["edges"].T
+    edges = pd.DataFrame({"source": names[source], "target": names[target], "lag": lag})
+    strongest = np.argsort(-found["margins"][:, 0], kind="stable")
+    strength = label_free(assemble, tables)["edge_strength"][1].mean(axis=0) if len(edges) else []
+    return {
+        "edges": _edges(edges, found, strength).iloc[strongest].reset_index(drop=True),
+        "pulls": _pulls(edges, pulls(assemble, tables), strongest),
+        "topic_words": _topic_words(problem, assemble, tables["topic_words"].mean(axis=0)),
+        "topics": _topics(problem, found, chains),
+    }
+
+
+def _edges(edges: pd.DataFrame, found: dict[str, Any], strength: Any) -> pd.DataFrame:
+    score, direction = found["margins"].T
+    probability, unsettled = np.full(len(edges), np.nan), direction < SETTLED
+    if "by_chain" in found:
+        own = found["by_chain"][:, : len(edges)]
+        probability = np.where(np.ptp(own, axis=0) <= AGREEMENT, own.mean(axis=0), np.nan)
+        # Turning several edges at once can cost nothing where turning any one of them does.
+        others = found["visited"][len(edges) :, :2]
+        favoured = others[found["by_chain"][:, len(edges) :].max(axis=0) > AGREEMENT].tolist()
+        unsettled |= np.array([[b, a] in favoured for a, b, _ in found["edges"]], dtype=bool)
+    return edges.assign(
+        score=score,
+        probability=probability.clip(0, 1).round(4),
+        strength=np.array(strength, dtype=float),
+        direction_score=direction,
+        note=pd.Series(np.where(unsettled, UNSETTLED, ""), dtype=str),
+    )
+
+
+def _pulls(edges: pd.DataFrame, draws: list[Floats], order: np.ndarray) -> pd.DataFrame:
+    rows = []
+    for e in order:
+        mean = draws[e].mean(axis=0)
+        low, high = np.quantile(draws[e], [0.025, 0.975], axis=0)
+        if len(draws[e]) == 1:
+            low = high = np.full(mean.shape, np.nan)
+        rows += [
+            (e, a, b, mean[a, b], low[a, b], high[a, b], b == mean[a].argmax())
+            for a, b in np.ndindex(mean.shape)
+        ]
+    columns = ["edge", "parent_topic", "topic", "log_odds", "low", "high", "favoured"]
+    table = pd.DataFrame(rows, columns=columns)
+    return edges.iloc[table.pop("edge").to_numpy(int)].reset_index(drop=True).join(table)
+
+
+def _topic_words(problem: Problem, assemble: Assemble, words: Floats) -> pd.DataFrame:
+    (process, word), events = problem.vocabulary.T, problem.events
+    assert events.processes is not None
+    topic, term = np.nonzero(np.arange(len(words))[:, None] < assemble.n_topics[process])
+    order = np.lexsort((term, topic, process[term]))
+    topic, term = topic[order], term[order]
+    return pd.DataFrame(
+        {
+            "process": events.processes[process[term]],
+            "topic": topic,
+            "word": events.words[word[term]],
+            "probability": words[topic, term],
+        }
+    )
+
+
+def _topics(problem: Problem, found: dict[str, Any], chains: Chains) -> pd.DataFrame:
+    """Each slice's likeliest topic."""
+    topic, probability = found["topics"], found["certainty"]
+    if snapshots := [each["topics"] for chain in chains.snapshots for each in chain]:
+        votes = np.zeros((found["n_topics"].max(), *topic.shape), np.float32)
+        for topics in snapshots:
+            votes += topics == np.arange(len(votes))[:, None, None]
+        topic, probability = votes.argmax(axis=0), votes.max(axis=0) / len(snapshots)
+    events, slices = problem.events, problem.slices
+    process, t = np.indices(topic.shape).reshape(2, -1)
+    return pd.DataFrame(
+        {
+            "document": pd.Categorical.from_codes(slices.document[t], events.documents),
+            "time": events.time_of(slices.document, slices.bin)[t],
+            "process": pd.Categorical.from_codes(process, events.processes),
+            "topic": topic.ravel().astype(np.int8),
+            "probability": probability.ravel().astype(float).round(3),
+        }
+    )

@@ -1,0 +1,148 @@
+"""Posterior predictive checks of a motif fit."""
+
+from collections.abc import Callable, Sequence
+from itertools import cycle, islice, pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from stretto.models.motifs import generators
+from stretto.results.checks import Check
+
+from .summary.draw import Draw
+from .summary.occurrences import spaced_origins
+
+REPLICATES = 60
+MOST_EVENTS = 50_000  # replicated: the earliest of longer data
+MOST_SEATED = 200_000  # for the sizes of occurrences: a random sample of more
+PAIRED_WORDS = 8
+
+
+def predictive_checks(
+    draws: Sequence[Draw], words: pd.Index, rng: np.random.Generator
+) -> list[Check]:
+    return [*_event_checks(draws, words, rng), _sizes(draws[0], rng), _gaps(draws[0], rng)]
+
+
+def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generator) -> list[Check]:
+    """Words and times drawn again, given each draw's occurrences."""
+    data, head = draws[0].data, slice(MOST_EVENTS)
+    origin = spaced_origins(data.spans, data.length)[data.document[head]]
+    samples = [(data.word[head], origin + data.time[head])]
+    for draw, counts in islice(cycle([(draw, draw.counts()) for draw in draws]), REPLICATES):
+        # The generator reads k and ost at o, however the occurrences are numbered.
+        word, time = generators.draw_timed_words(
+            rng,
+            draw.seat[head],
+            np.append(draw.motif, 0),
+            draw.start,
+            generators.draw_log_dirichlet(rng, counts + draw.inputs["eta"]),
+            draw.inputs["background_words"],
+            data.spans[data.document[head]],
+        ).T
+        samples.append((word, origin + time))
+
+    def over_samples(statistic: Callable[[NDArray, NDArray], NDArray]) -> tuple[NDArray, NDArray]:
+        values = np.array([statistic(*sample) for sample in samples])
+        return values[0], values[1:]
+
+    busiest = int(np.unique(samples[0][1], return_counts=True)[1].max())
+    crowding, lags = _classes(1, 2 * busiest), _classes(0, 2 * data.length)
+    common = np.argsort(-np.bincount(data.word), kind="stable")[:PAIRED_WORDS]
+    names, bins = words[common], data.spans.sum() * origin.size / data.time.size
+    return [
+        Check(
+            "word counts",
+            *over_samples(lambda word, _: np.bincount(word, minlength=len(words))),
+            list(words),
+            "word",
+            "events",
+            "The priors on words hold the fit away from their frequencies: weaken them.",
+        ),
+        Check(
+            "events per bin",
+            *over_samples(lambda _, t: _histogram(np.unique(t, return_counts=True)[1], crowding)),
+            _named(crowding),
+            "events in a bin",
+            "bins",
+            "Events are more, or less, crowded into bins than the model allows: try another --bin.",
+        ),
+        Check(
+            "lagged co-occurrence",
+            *over_samples(lambda word, time: _correlogram(word, time, common, lags, bins)),
+            [f"{a}→{b} +{lag}" for lag in _named(lags) for a in names for b in names],
+            "pair of common words, and lag in bins",
+            "√(pairs / chance)",
+            "The motifs miss some timing: a word's own bursts or refractory gaps (pairs such as "
+            "a→a), or patterns longer than --length.",
+        ),
+    ]
+
+
+def _sizes(draw: Draw, rng: np.random.Generator) -> Check:
+    n = draw.seat.size
+    sample = np.sort(rng.choice(n, min(n, MOST_SEATED), replace=False))
+    alpha, share, document = draw.inputs["alpha"], draw.inputs["share"], draw.data.document[sample]
+    classes = _classes(1, 4 * draw.size.max(initial=1))
+    seatings = (generators.draw_occurrences(rng, alpha, share, document) for _ in range(REPLICATES))
+    return Check(
+        "occurrence sizes",
+        _histogram(np.bincount(draw.seat[sample] + 1)[1:], classes),
+        np.array([_histogram(np.bincount(o + 1)[1:], classes) for o in seatings]),
+        _named(classes),
+        "events in an occurrence",
+        "occurrences",
+        "The model expects many small occurrences and a few large ones. Sizes that are more alike "
+        "do not harm the motifs, but the smallest occurrences and alpha mean little.",
+    )
+
+
+def _gaps(draw: Draw, rng: np.random.Generator) -> Check:
+    data, document = draw.data, draw.document
+    classes = _classes(0, data.spans.max())
+    series = (draw.motif * data.spans.size + document) * (2 * data.starts.max())
+
+    def gaps(start: NDArray) -> NDArray:
+        apart = np.diff(np.sort(series + start))
+        return _histogram(apart[apart < data.starts.max()], classes)
+
+    starts = (rng.integers(1 - data.length, data.spans[document]) for _ in range(REPLICATES))
+    return Check(
+        "occurrence gaps",
+        gaps(draw.start),
+        np.array([gaps(start) for start in starts]),
+        _named(classes),
+        "bins between two occurrences of a motif",
+        "gaps",
+        "Occurrences are rhythmic or clustered; the model scatters them at random. The motifs "
+        "hold, but a larger pattern may need a longer --length.",
+    )
+
+
+def _correlogram(
+    word: NDArray, time: NDArray, chosen: NDArray, lags: NDArray, bins: float
+) -> NDArray:
+    """For each class of lags, how much more often than by chance one word follows another."""
+    row, column = np.nonzero(word[:, None] == chosen)
+    times, place = np.unique(time[row], return_inverse=True)
+    cells = np.bincount(place * chosen.size + column, minlength=times.size * chosen.size)
+    counts = cells.reshape(-1, chosen.size).astype(float)
+    before = np.vstack([np.zeros(chosen.size), np.cumsum(counts, axis=0)])
+    pairs = np.diff([counts.T @ before[np.searchsorted(times, times + g)] for g in lags], axis=0)
+    pairs[0] -= np.diag(before[-1])  # An event is no pair with itself.
+    chance = np.multiply.outer(np.diff(lags), np.outer(before[-1], before[-1]).clip(1)) / bins
+    return np.sqrt(pairs / chance).ravel()  # The root tames the long tails of rare pairs.
+
+
+def _classes(first: int, last: int) -> NDArray:
+    """Edges that double, up to beyond `last`."""
+    return np.unique(np.append(first, 2 ** np.arange(int(last).bit_length() + 1)))
+
+
+def _histogram(values: NDArray, edges: NDArray) -> NDArray:
+    return np.histogram(np.minimum(values, edges[-1] - 1), edges)[0]
+
+
+def _named(edges: NDArray) -> list[str]:
+    return [f"{low}" if high == low + 1 else f"{low}-{high - 1}" for low, high in pairwise(edges)]

@@ -1,0 +1,1 @@
+"""From kept draws to motifs and their occurrences. Nothing here knows the sampler."""

@@ -1,0 +1,159 @@
+"""Do a motif's words keep time with one another, beyond what each word's own bursts explain?
+
+A motif fitted to the same events always lines up with them. So motifs are found afresh on
+alternate stretches of time and tested on the others, against each word shifted on its own.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logsumexp
+
+from stretto.inference.chains import Arrays
+from stretto.inference.workers import Workers
+from stretto.models.motifs import MotifData
+from stretto.motifs.problem import Problem
+from stretto.samplers.motifs import DEFAULT_MOVES
+from stretto.samplers.motifs.alignment import resemblance
+from stretto.samplers.motifs.kernels.coincidence import coincidences
+from stretto.samplers.motifs.state import State, as_stream
+
+from .consensus import SAME_MOTIF
+
+LEVEL = 0.05  # for all motifs of a fit together
+NEAREST_TWIN = 0.4  # cosine that is enough for a twin that resembles no other motif more
+BLOCK_LENGTHS = 4  # words are shifted within blocks of this many motif lengths
+MOST_BLOCKS_A_STRETCH = 8
+MOST_BLOCKS_TESTED = 400
+MOST_WORDS_TESTED = 40
+LEAST_WORD_SHARE = 0.01
+MOST_WORD_SHARE = 0.7  # A motif that is mostly one word's bursts needs two more to be a sequence.
+REPLICATES = 128
+ROUNDS, SWEEPS, SETTLING = 45, 5, 5
+
+
+def coupling_p_values(
+    problem: Problem, tables: NDArray, seed: int, workers: Workers
+) -> NDArray[np.float64]:
+    """For each table of counts, a p-value that is corrected for all the motifs tried."""
+    if not len(tables):
+        return np.ones(0)
+    # Loads the kernel before the workers fork, and PyMC makes its initial point once.
+    _log_p_value(
+        np.ones((1, 2, 1)), np.ones(1, np.int64), np.ones((2, 1)), np.random.default_rng(0)
+    )
+    test = partial(_test_half, problem, problem.initial_hyperparameters, tables, seed)
+    log_p, tried = zip(*workers.map(test, [0, 1]), strict=True)
+    return np.minimum(np.exp(np.min(log_p, axis=0)) * max(sum(tried), 1), 1.0)
+
+
+class _Blocks:
+    """The blocks that hold events. None reaches over the end of its document."""
+
+    def __init__(self, data: MotifData) -> None:
+        self.width = BLOCK_LENGTHS * data.length
+        place, self.bin = np.divmod(data.time, self.width)
+        opens = np.append(True, (np.diff(place) != 0) | (np.diff(data.document) != 0))
+        self.of_event, self.document = np.cumsum(opens) - 1, data.document[opens]
+        self.widths = np.minimum(data.spans[self.document] - place[opens] * self.width, self.width)
+        stretch = np.clip(self.widths.size // 8, 1, MOST_BLOCKS_A_STRETCH)
+        self.half = np.arange(self.widths.size) // stretch % 2
+
+    def without(self, data: MotifData, half: int) -> MotifData:
+        """The data with that half's blocks cut out, and time closed up."""
+        cut = self.widths * (self.half == half)
+        before = np.cumsum(cut) - cut
+        before -= before[np.searchsorted(self.document, self.document)]
+        removed = np.bincount(self.document, cut, data.spans.size).astype(np.int64)
+        kept = self.half[self.of_event] != half
+        return replace(
+            data,
+            document=data.document[kept],
+            time=data.time[kept] - before[self.of_event[kept]],
+            word=data.word[kept],
+            spans=np.maximum(data.spans - removed, 1),
+        )
+
+
+def _test_half(
+    problem: Problem, start: Arrays, tables: NDArray, seed: int, half: int
+) -> tuple[NDArray, int]:
+    """Log p-values on this half, and the number of motifs found without it."""
+    data, rng = problem.data, np.random.default_rng([seed, half, 2**31])
+    blocks, log_p = _Blocks(data), np.zeros(len(tables))
+    if blocks.widths.size < 2:
+        return log_p, 0
+    found = _find_motifs(problem, start, blocks.without(data, half), rng)
+    if not len(found):
+        return log_p, 0
+    rough, exact, _ = resemblance(tables, found)
+    held_out = blocks.half[blocks.of_event] == half
+    for motif, twin in enumerate((rough + exact).argmax(axis=1)):
+        # Only the twin's words are free of the held-out events, so only they may be tested; and
+        # they speak for this motif only if it has more than one of them.
+        words, own = _main_words(found[twin]), _main_words(tables[motif])
+        bar = NEAREST_TWIN if rough[:, twin].argmax() == motif else SAME_MOTIF
+        if rough[motif, twin] >= bar and np.intersect1d(words, own).size > 1:
+            activity, tested = _activity(data, blocks, held_out, words)
+            log_p[motif] = _log_p_value(activity, blocks.widths[tested], found[twin, words], rng)
+    return log_p, len(found)
+
+
+def _find_motifs(
+    problem: Problem, start: Arrays, data: MotifData, rng: np.random.Generator
+) -> NDArray:
+    state = State(as_stream(data), len(data.words), data.slots)
+    chain = problem.step.new_chain(state, start, rng)
+    chain.moves = DEFAULT_MOVES
+    for round_ in range(ROUNDS):
+        chain.advance(SWEEPS, repair=round_ < ROUNDS - SETTLING)
+    motifs = np.flatnonzero(state.tables.occupancy > 1)
+    return state.motif_counts(motifs).astype(float)
+
+
+def _main_words(table: NDArray) -> NDArray:
+    share = table.sum(axis=1) / table.sum()
+    words = np.argsort(-share, kind="stable")[:MOST_WORDS_TESTED]
+    return words[(share[words] >= LEAST_WORD_SHARE) & (share[words] <= MOST_WORD_SHARE)]
+
+
+def _activity(
+    data: MotifData, blocks: _Blocks, held_out: NDArray, words: NDArray
+) -> tuple[NDArray, NDArray]:
+    """Block by word by bin, for the blocks in which most of the words are active, and those blocks.
+
+    The choice looks only at counts, which shifts leave alone.
+    """
+    row = np.full(len(data.words), -1)
+    row[words] = np.arange(words.size)
+    events = np.flatnonzero(held_out & (row[data.word] >= 0))
+    block, word = blocks.of_event[events], row[data.word[events]]
+    pairs, counts = np.unique(block * words.size + word, return_counts=True)
+    busy = np.bincount(pairs // words.size, np.sqrt(counts), blocks.widths.size)
+    tested = np.sort(np.argsort(-busy, kind="stable")[: min(MOST_BLOCKS_TESTED, (busy > 0).sum())])
+    kept = np.isin(block, tested)
+    activity = np.zeros((tested.size, words.size, blocks.width))
+    np.add.at(
+        activity, (np.searchsorted(tested, block[kept]), word[kept], blocks.bin[events[kept]]), 1
+    )
+    return np.sqrt(activity), tested  # The root keeps one large burst from deciding.
+
+
+def _log_p_value(
+    activity: NDArray, widths: NDArray, table: NDArray, rng: np.random.Generator
+) -> float:
+    """A Chernoff bound on the chance that one replicate from each block sums to the observed."""
+    n_blocks, n_words, width = activity.shape
+    shifts = rng.integers(widths[:, None, None], size=(n_blocks, REPLICATES, n_words))
+    shifts[:, 0] = 0
+    energy = np.empty((n_blocks, REPLICATES))
+    scratch = np.empty((n_words, 2 * width)), np.empty(width)
+    coincidences(activity, widths, np.sqrt(table), shifts, *scratch, energy)
+    spread = np.sqrt(energy.var(axis=1).sum())
+    if spread <= 1e-9 * energy.sum():
+        return 0.0
+    excess = (energy - energy[:, :1]) / spread
+    bounds = [logsumexp(t * excess, axis=1, b=1 / REPLICATES).sum() for t in np.geomspace(1, 64, 7)]
+    return float(min(0.0, *bounds))

@@ -1,0 +1,107 @@
+"""A posterior predictive check: a vector of statistics, observed against replicated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from stretto.results.plotting import new_figure, plain
+
+LEVEL = 0.02
+MIN_REPLICATES = 50  # With fewer, the tail probability could never fall below LEVEL.
+_MOST_DRAWN = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """Does the fitted model reproduce these statistics of the data?
+
+    name: short, such as "word counts".
+    observed: shape (statistic,). For a latent statistic, its value in one posterior draw.
+    replicated: shape (replicate, statistic), at least 50 rows. NaN stands for undefined.
+    labels: one for each statistic. `x_label` says what they are, `y_label` what is measured.
+    advice: what a failure means, and what to change.
+    """
+
+    name: str
+    observed: np.ndarray
+    replicated: np.ndarray
+    labels: Sequence[Any]
+    x_label: str = ""
+    y_label: str = ""
+    advice: str = ""
+
+    def __post_init__(self) -> None:
+        if len(self.replicated) < MIN_REPLICATES:
+            raise ValueError(f"A check needs {MIN_REPLICATES} replicates to be able to fail.")
+
+    @cached_property
+    def _deviations(self) -> np.ndarray:
+        """Standardised statistics, the observed in row 0, all rows treated alike."""
+        pooled = np.ma.masked_invalid(np.vstack([self.observed, self.replicated]).astype(float))
+        variance = pooled.var(axis=0).filled(0)
+        if not variance.any():
+            return np.zeros(pooled.shape)
+        # The floor keeps a count that is nearly always zero from outweighing all the others.
+        scale = np.sqrt(variance + np.median(variance[variance > 0]) / 10)
+        return ((pooled - pooled.mean(axis=0)) / scale).filled(0)
+
+    @property
+    def tail_probability(self) -> float:
+        """The share of data sets, observed included, at least as far out as the observed one.
+
+        A rank among exchangeable rows, so calibrated however the statistics are correlated. The
+        fourth power notices both one large deviation and many small ones.
+        """
+        distance = np.sum(self._deviations**4, axis=1)
+        return float(np.mean(distance >= distance[0]))
+
+    @property
+    def passed(self) -> bool:
+        return self.tail_probability > LEVEL
+
+    def __repr__(self) -> str:
+        outcome = "passed" if self.passed else "failed"
+        text = f"{self.name}: {outcome} (tail probability {self.tail_probability:.2f})."
+        return text if self.passed else f"{text} {self.advice}".strip()
+
+    def to_datatree(self) -> xr.DataTree:
+        """Groups `observed_data` and `posterior_predictive`, for ArviZ's `plot_ppc_*`."""
+        coords = {"statistic": [str(label) for label in self.labels]}
+        replicated = (("chain", "draw", "statistic"), np.asarray(self.replicated, float)[None])
+        observed = ("statistic", np.asarray(self.observed, float))
+        return xr.DataTree.from_dict(
+            {
+                "observed_data": xr.Dataset({"value": observed}, coords),
+                "posterior_predictive": xr.Dataset({"value": replicated}, coords),
+            }
+        )
+
+    def figure(self) -> Figure:
+        """Observed points on the replicates' intervals: of many, those that deviate most."""
+        from arviz_plots import PlotCollection, plot_ppc_interval
+
+        shown = np.sort(np.argsort(-np.abs(self._deviations[0]), kind="stable")[:_MOST_DRAWN])
+        tree = self.to_datatree().isel(statistic=shown)
+        figure = new_figure(6.5, 3.2)
+        axes = figure.subplots()
+        viz = xr.DataTree.from_dict(
+            {"/": xr.Dataset({"figure": np.array(figure)}), "plot": xr.Dataset({"value": axes})}
+        )
+        canvas = PlotCollection(tree["posterior_predictive"].dataset, viz, backend="matplotlib")
+        plot_ppc_interval(
+            tree, plot_collection=canvas, ci_probs=(0.5, 0.95), ci_kind="eti", backend="matplotlib"
+        )
+        labels = [plain(self.labels[i], 18) for i in shown]
+        crowded = len(labels) * max(map(len, labels)) > 65
+        axes.set_xticks(range(len(shown)), labels, rotation=90 * crowded, fontsize=8)
+        part = f" (the {len(shown)} of {len(self.labels)} that deviate most)"
+        axes.set_xlabel(self.x_label + part * (len(shown) < len(self.labels)))
+        axes.set_ylabel(self.y_label)
+        axes.set_title(f"{self.name}: {'passed' if self.passed else 'failed'}", loc="left", y=1)
+        axes.set_title("black: observed\nblue: 50% and 95% of replicates", loc="right", size=7, y=1)
+        return figure

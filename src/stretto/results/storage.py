@@ -1,0 +1,185 @@
+"""Saving a fit whole, and opening it again without running anything from it."""
+
+import hashlib
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import xarray as xr
+
+from stretto.data.events import Events
+from stretto.data.tables import write_table
+from stretto.errors import StrettoError
+from stretto.inference.archive import read_arrays, write_arrays
+from stretto.inference.chains import Chains
+from stretto.inference.model_file import ModelArgument, ModelSource, load_model
+from stretto.results.checks import Check
+from stretto.results.fit import Fit
+from stretto.results.output import FORMAT, MANIFEST, finish_writing, writing
+from stretto.results.verdict import Finding, Verdict
+
+_CLASSES = {"motifs": "MotifFit", "influence": "InfluenceFit"}
+_NEEDED = ("trace.nc", "events.nc", "state.npz")
+_WORTH_COMPRESSING = 2_000
+
+
+def save_fit(fit: Fit, folder: Path, overwrite: bool) -> None:
+    from stretto.report import render
+
+    tables = {**fit.tables, "diagnostics": fit.diagnostics}
+    manifest: dict[str, Any] = {"kind": fit.kind}
+    with writing(folder, overwrite, manifest) as stage:
+        _write_netcdf(fit.trace, stage / "trace.nc")
+        _write_netcdf(xr.DataTree(fit.events.to_dataset()), stage / "events.nc")
+        state = {
+            "snapshots": fit.chains.snapshots,
+            "last_points": fit.chains.last_points,
+            "arrays": fit.arrays,
+            "checks": [{"observed": c.observed, "replicated": c.replicated} for c in fit.checks()],
+            # The CSV files are the user's to sort and edit, and do not record types.
+            "tables": {name: _to_parquet(table) for name, table in tables.items()},
+        }
+        write_arrays(stage / "state.npz", state)
+        for name, table in tables.items():
+            write_table(table, stage / f"{name}.csv")
+        for name, picture in fit.pictures().items():
+            (stage / f"{name}.png").write_bytes(picture)
+        (stage / "report.html").write_text(render(fit), encoding="utf-8")
+        manifest |= _described(fit) | {"sha256": {name: _sha256(stage / name) for name in _NEEDED}}
+
+
+def _described(fit: Fit) -> dict[str, Any]:
+    words = ("name", "x_label", "y_label", "advice")
+    return {
+        "settings": fit.settings,
+        "versions": fit.versions,
+        "trusted": fit.verdict.trusted,
+        "findings": [asdict(finding) for finding in fit.verdict.findings],
+        "model": {"name": fit.model_source.name, "text": fit.model_source.text},
+        "checks": [
+            {key: getattr(check, key) for key in words} | {"labels": list(map(str, check.labels))}
+            for check in fit.checks()
+        ],
+    }
+
+
+def open_fit(folder: str | Path, *, model: ModelArgument = None) -> Any:
+    """Open the MotifFit or InfluenceFit saved in `folder`.
+
+    No code from the folder is run. To sample again from a fit that was made with an edited model,
+    name that file or function as `model`.
+    """
+    folder = Path(folder)
+    manifest = _manifest(folder)
+    with _damage(folder):
+        for name in _NEEDED:
+            if _sha256(folder / name) != manifest["sha256"][name]:
+                raise ValueError(f"{name} has changed since it was saved")
+        state = read_arrays(folder / "state.npz")
+        tables = {name: _from_parquet(data) for name, data in state["tables"].items()}
+        trace = xr.load_datatree(folder / "trace.nc", engine="h5netcdf")
+        fields = {
+            "events": Events.from_dataset(xr.load_dataset(folder / "events.nc", engine="h5netcdf")),
+            "chains": Chains(trace, state["snapshots"], state["last_points"]),
+            "diagnostics": tables.pop("diagnostics"),
+            "tables": tables,
+            "arrays": state["arrays"],
+            "settings": dict(manifest["settings"]),
+            "versions": dict(manifest["versions"]),
+            "verdict": Verdict(Finding(**finding) for finding in manifest["findings"]),
+        }
+        kind, used = manifest["kind"], manifest["model"]
+        saved_model = ModelSource(kind, used["name"], used["text"], allowed=False)
+        checks = [Check(**a, **b) for a, b in zip(manifest["checks"], state["checks"], strict=True)]
+        class_name = _CLASSES[kind]
+    fit_class = getattr(import_module("stretto"), class_name)
+    fit = fit_class(**fields, model_source=_model_source(saved_model, model))
+    fit._checks = checks
+    return fit
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    with _damage(folder):
+        finish_writing(folder)
+    if not (folder / MANIFEST).is_file():
+        if (folder / ".checkpoint" / "checkpoint.json").exists():
+            raise StrettoError(f"The fit in {folder} is unfinished: run it again with --resume.")
+        raise StrettoError(f"{folder} is not the folder of a saved fit: it has no {MANIFEST}.")
+    with _damage(folder):
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        later = manifest["format"] > FORMAT
+    if later:
+        raise StrettoError(
+            f"The fit in {folder} has format {manifest['format']}, and this version of stretto "
+            f"reads up to {FORMAT}: upgrade stretto."
+        )
+    if manifest.get("kind") == "apply":
+        raise StrettoError(f"{folder} holds the output of `stretto apply`, not a fit.")
+    return manifest
+
+
+def _model_source(saved: ModelSource, given: ModelArgument) -> ModelSource:
+    if given is None:
+        return saved
+    if not saved.edited:
+        raise StrettoError("This fit was made with the built-in model: name no other.")
+    source = load_model(saved.kind, given)
+    if not source.same_code_as(saved.text):
+        raise StrettoError(
+            f"{source.name} is not the model of this fit, whose code is kept in {MANIFEST}."
+        )
+    return source
+
+
+@contextmanager
+def _damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        missing = Path(error.filename).name
+        raise StrettoError(f"The fit in {folder} is damaged: {missing} is missing.") from None
+    except OSError as error:
+        raise StrettoError(f"Cannot read the fit in {folder}: {error.strerror}.") from None
+    except (KeyError, TypeError, json.JSONDecodeError, UnicodeError):
+        raise StrettoError(f"The fit in {folder} is damaged: cannot read {MANIFEST}.") from None
+    except ValueError as error:
+        raise StrettoError(f"The fit in {folder} is damaged: {error}.") from None
+
+
+def _write_netcdf(tree: xr.DataTree, path: Path) -> None:
+    encoding = {
+        node.path: {
+            name: {"zlib": True, "complevel": 1, "shuffle": True}
+            for name, array in node.data_vars.items()
+            if array.size >= _WORTH_COMPRESSING and array.dtype.kind in "biuf"
+        }
+        for node in tree.subtree
+    }
+    # Built in memory, because HDF5 can crash the process when the disk fills under it.
+    # Copied, because Python 3.12 crashes collecting a BytesIO's view that a traceback holds.
+    path.write_bytes(bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding)))
+
+
+def _to_parquet(table: pd.DataFrame) -> np.ndarray:
+    return np.frombuffer(table.to_parquet(), np.uint8)
+
+
+def _from_parquet(data: np.ndarray) -> pd.DataFrame:
+    table = pq.ParquetFile(io.BytesIO(data)).read()
+    # Parquet restores categories of text only, and labels may be numbers.
+    columns = table.schema.pandas_metadata["columns"]
+    kinds = {c["name"]: "category" for c in columns if c["pandas_type"] == "categorical"}
+    return table.to_pandas().astype(kinds)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
