@@ -65,7 +65,12 @@ def test_a_file_gives_exactly_the_counts_of_exact_arithmetic(rows, separator, wi
     bins = events.absolute_bin(events.document, events.bin)
     keys = zip(events.documents[events.document], bins, events.words[events.word], strict=True)
     assert dict(zip(keys, events.count, strict=True)) == expected
-    assert events.to_dataset().identical(reversed_events.to_dataset())
+    stored = [both.to_dataset().drop_vars("event_row") for both in (events, reversed_events)]
+    assert stored[0].identical(stored[1])
+    each = events.event_table().sort_values("row")
+    assert each["row"].tolist() == list(range(len(frame)))
+    assert each["word"].tolist() == frame["word"].tolist()
+    assert each["time"].tolist() == [float(time.replace(",", ".")) for time in frame["time"]]
     order = list(zip(events.document, events.bin, events.word, strict=True))
     assert order == sorted(set(order))
     assert (events.bin < events.spans[events.document]).all()

@@ -15,7 +15,7 @@ _COLUMNS = {
     "count": "how many events each row stands for, if not one",
     "process": "the process that each event belongs to",
 }
-_OPTIONS = (*_COLUMNS, "bin", "columns", "wide", "levels")
+_OPTIONS = (*_COLUMNS, "bin", "columns", "wide", "levels", "epochs")
 _OPTIONS += ("separator", "decimal", "date_format", "timezone", "encoding")
 
 
@@ -39,6 +39,7 @@ def add_input_options(parser: ArgumentParser, with_process: bool, with_bin: bool
         add("--levels", metavar="N", type=int, help="quantile words for each column (default: 5)")
     else:
         add("--wide", action="store_true", help="a table of counts, one column a word")
+        add("--epochs", metavar="FILE", help="the time observed: start, end and perhaps document")
     add("--separator", metavar="CHAR", help="between columns (default: as the header shows)")
     add("--decimal", metavar="CHAR", help="decimal mark, . or , (needed only where ambiguous)")
     add("--date-format", metavar="F", help="day-first, month-first, serial, or like %%d.%%m.%%y")

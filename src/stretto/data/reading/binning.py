@@ -37,8 +37,8 @@ _ROUND_SECONDS = (
 
 def bin_times(
     times: Times, width: Fraction | None, length: Fraction | None, one_row_a_step: bool
-) -> tuple[NDArray[np.int64], Fraction]:
-    """Each time's bin, counted from time 0, and the width, which is chosen if none is given."""
+) -> tuple[NDArray[np.int64], NDArray[np.float64], Fraction]:
+    """Each time's bin from time 0, its offset in the bin, and the width, chosen if not given."""
     unit = _MICROSECONDS if times.timestamps else 1
     if not times.timestamps and np.abs(times.values).max() >= 2.0**62:
         raise StrettoError("The times are too large to count in bins: rescale the time column.")
@@ -60,8 +60,10 @@ def bin_times(
         )
     rounding = max(grid.shortfall(step), grid.shortfall(grid.step) if grid.step else 0)
     slack = rounding + min(grid.noise, float(step) / 4)
-    bins = np.floor((grid.from_base(times.values) + (float(phase) + slack)) / float(step))
-    return bins.astype(np.int64) + first_bin, width
+    position = grid.from_base(times.values) + float(phase)
+    bins = np.floor((position + slack) / float(step))
+    offset = np.clip(position / float(step) - bins, 0, np.nextafter(1, 0))
+    return bins.astype(np.int64) + first_bin, offset, width
 
 
 def _default_width(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .table import Options, Table
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+_TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:e[-+]?\d+)?"
 _NUMBER = _NUMBER.replace(r"\d", "[0-9]")  # Arrow converts no other script's digits.
 _WITH_MARK = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}
@@ -42,6 +43,14 @@ def is_prose(cells: pd.Series) -> bool:
         return False
     text = as_text(cells)
     return not text.str.contains(r"\d").any() and not _plain(text).isin(_MISSING).all()
+
+
+def truth_as_numbers(cells: pd.Series) -> pd.Series:
+    """A column of True and False, or of yes and no, as 1 and 0. Any other as it is."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells
+    text = _plain(as_text(cells))
+    return text.replace(_TRUTH) if text.isin([*_TRUTH, *_MISSING]).all() else cells
 
 
 def numbers(
@@ -124,6 +133,8 @@ def _parse_numbers(text: pd.Series, table: Table, options: Options) -> NDArray[A
     plain = _plain(text)
     plain = plain.mask(missing := plain.isin(_MISSING), "0")
     marks = [options.decimal] if options.decimal else [".", ","]
+    if options.beside and not plain.str.fullmatch(_WITH_MARK[marks[0]]).all():
+        marks = [".", ","]
     fits = {mark: plain.str.fullmatch(_WITH_MARK[mark]).to_numpy(dtype=bool) for mark in marks}
     mark = max(fits, key=lambda mark: fits[mark].sum())
     if not fits[mark].all():

@@ -72,6 +72,8 @@ def _layout(head: list[str], name: str, options: Options) -> tuple[str, int, lis
         given, head = given or declared[1], ["\n", *head[1:]]
     if given and (len(given) != 1 or given in '"\r\n' or not given.isascii()):
         raise StrettoError(f"--separator must be one character, tab or space, not {given!r}.")
+    if given and options.beside and not any(len(row[2]) > 1 for row in _split(head, given)):
+        given = None
     splits = {mark: _split(head, mark) for mark in ([given] if given else _SEPARATORS)}
     if not all(splits.values()):
         raise StrettoError(f"{name} is empty.")
@@ -81,6 +83,10 @@ def _layout(head: list[str], name: str, options: Options) -> tuple[str, int, lis
     wanted = {folded(options.name_of(role)) for role in ("time", "word")}
     if options.wide and "time" not in options.names:
         wanted = set(WIDE_TIME_NAMES)
+    if options.beside:
+        wanted |= {"start", "end", *WIDE_TIME_NAMES}
+    elif options.with_process and not options.wide:
+        wanted.add(folded(options.name_of("process")))
 
     def likeness_to_header(cells: list[str]) -> tuple[int, int]:
         matches = len(wanted.intersection(map(folded, cells))) if len(cells) > 1 else 0

@@ -104,4 +104,4 @@ def _read_tdoc(text: str, name: str) -> Table:
     # Counts of zero mark the ends, since blank lines there are steps too.
     ends = pd.DataFrame({"word": word.iloc[0], "count": "0"}, index=[0, len(lines) - 1])
     frame = pd.concat([frame, ends])
-    return Table(frame.assign(time=frame.index), name, place, canonical=True)
+    return Table(frame.assign(time=frame.index), name, place, canonical=True, rows=frame.index)

@@ -13,6 +13,8 @@ from . import cells
 from .table import WIDE_TIME_NAMES, Options, Table, check_size, folded, missing_column
 from .times import Times, read_times
 
+ONLY_WORD = "event"  # Of processes whose events have no words.
+
 type Labelled = tuple[NDArray[np.intp], list[Any]]  # Positions in a list of labels.
 
 
@@ -22,11 +24,17 @@ class Rows:
     labels: dict[str, Labelled]  # By role: document, process, word.
     values: NDArray[np.float64]  # Counts; or measurements, which have no words yet.
     unused: list[str]
+    row: NDArray[np.int64]  # In the input.
 
 
 def rows_of(table: Table, options: Options) -> Rows:
     if table.canonical:
         options = replace(options, names={}, wide=False)
+        if options.with_process and not options.needs_word:  # Each unit is a process.
+            table = replace(table, frame=table.frame.rename(columns={"word": "process"}))
+    if options.beside:
+        names = {role: n for role, n in options.names.items() if table.column(n) is not None}
+        options = replace(options, names=names)
     if table.frame.empty:
         raise StrettoError(f"{table.name} holds no events.")
     roles = ["time", "document"]
@@ -43,14 +51,17 @@ def rows_of(table: Table, options: Options) -> Rows:
     count = columns.pop("count", None)
     labels = {role: cells.labels(column, table) for role, column in columns.items()}
     rest = table.frame.loc[:, [name not in taken for name in table.frame.columns]]
+    row = np.arange(len(time)) if table.rows is None else np.asarray(table.rows)
     if options.wide:
         if {"word", "process"} & set(map(folded, rest.columns)):
             raise StrettoError(f"{table.name} has a row for each event: leave out --wide.")
+        rest = rest.apply(cells.truth_as_numbers)
         remarks = np.array([cells.is_prose(column) for _, column in rest.items()], dtype=bool)
-        rows = _stacked(rest.loc[:, ~remarks], times, labels, table, options)
-        return replace(rows, unused=list(map(str, rest.columns[remarks])))
+        rows = Rows(times, labels, np.empty(0), list(map(str, rest.columns[remarks])), row)
+        return _stacked(rest.loc[:, ~remarks], rows, table, options)
+    labels.setdefault("word", (np.zeros(len(time), dtype=np.intp), [ONLY_WORD]))
     values = np.ones(len(time)) if count is None else cells.counts(count, table, options)
-    return Rows(times, labels, values, [str(name) for name in rest.columns if name != ""])
+    return Rows(times, labels, values, [str(name) for name in rest.columns if name != ""], row)
 
 
 def _find_columns(table: Table, roles: list[str], options: Options) -> dict[str, pd.Series]:
@@ -58,6 +69,9 @@ def _find_columns(table: Table, roles: list[str], options: Options) -> dict[str,
     claimed = {folded(name) for role, name in options.names.items() if role in roles}
     if len(claimed) < len(options.names.keys() & roles):
         raise StrettoError(f"One column is named for two purposes: {options.names}.")
+    optional = ["document", "count"]
+    if options.with_process and not options.needs_word:
+        optional.append("word")
     for role in roles:
         named = role in options.names
         column = table.column(options.name_of(role)) if named or role not in claimed else None
@@ -65,7 +79,7 @@ def _find_columns(table: Table, roles: list[str], options: Options) -> dict[str,
             column = _time_of_wide(table)
         if column is not None:
             found[role] = column
-        elif named or role not in ("document", "count"):
+        elif named or role not in optional:
             raise missing_column(table.name, role, options.name_of(role), table.frame.columns)
     return found
 
@@ -83,9 +97,7 @@ def _is_clock(time: pd.Series) -> bool:
     return bool(cells.as_text(time.iloc[:100]).str.match(r"\d\d?:\d\d").any())
 
 
-def _stacked(
-    frame: pd.DataFrame, times: Times, labels: dict[str, Labelled], table: Table, options: Options
-) -> Rows:
+def _stacked(frame: pd.DataFrame, rows: Rows, table: Table, options: Options) -> Rows:
     """One row for each cell. A column is a process of measurements, or a word with its counts."""
     role = "process" if options.with_process else "word"
     names = [cells.tidy_label(name) for name in frame.columns]
@@ -103,6 +115,7 @@ def _stacked(
     stacked = pd.concat(columns, keys=list(map(str, names))).rename(None)
     read = cells.numbers if options.with_process else cells.counts
     values = read(stacked, table, options, allow_missing=True).astype(float)
-    labels = {key: (np.tile(codes, len(names)), found) for key, (codes, found) in labels.items()}
+    labels = {key: (np.tile(at, len(names)), found) for key, (at, found) in rows.labels.items()}
     labels[role] = np.repeat(np.arange(len(names)), len(frame)), names
-    return Rows(times._replace(values=np.tile(times.values, len(names))), labels, values, [])
+    times = rows.times._replace(values=np.tile(rows.times.values, len(names)))
+    return Rows(times, labels, values, rows.unused, np.tile(rows.row, len(names)))

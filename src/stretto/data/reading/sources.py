@@ -1,6 +1,7 @@
 """Whatever the user passes, as a sequence of tables."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from stretto.errors import StrettoError
 
 from .formats import read_file, read_text, records_table
 from .parts import Part, is_path, list_parts, read_parquet
-from .table import WIDE_TIME_NAMES, Options, Table, folded
+from .table import WIDE_TIME_NAMES, Options, Table, folded, options_beside
 
 
 class Piece(NamedTuple):
@@ -27,12 +28,17 @@ def pieces_of(source: Any, options: Options) -> Iterator[Piece]:
             frame = read_parquet(part.files, part.root)
             yield Piece(_from_frame(Table(frame, name), options), part.name)
         elif isinstance(part, Part):
-            yield Piece(_table(part.files[0], options), part.name, part.prefixed)
+            yield Piece(table_of(part.files[0], options), part.name, part.prefixed)
         elif isinstance(part, Mapping | list | tuple) and all(map(_is_document, _values(part))):
             for label, member in _items(part):
-                yield Piece(_table(member, options, f"Document {label!r}"), label, True)
+                yield Piece(table_of(member, options, f"Document {label!r}"), label, True)
         else:
-            yield Piece(_table(part, options))
+            yield Piece(table_of(part, options))
+
+
+def read_beside(source: Any, reading: Mapping[str, Any], name: str) -> Table:
+    """A second table, from a file or a frame. `reading` holds the events' keywords."""
+    return table_of(source, options_beside(reading), name)
 
 
 def _items(members: Any) -> list[tuple[Any, Any]]:
@@ -49,7 +55,7 @@ def _is_document(member: Any) -> bool:
     return is_path(member) or (getattr(member, "ndim", 0) == 2 and member.shape[1] > 1)
 
 
-def _table(source: Any, options: Options, name: str = "The data") -> Table:
+def table_of(source: Any, options: Options, name: str = "The data") -> Table:
     if is_path(source):
         table = read_file(Path(source), options)
         return table if table.canonical else _from_frame(table, options)
@@ -104,8 +110,8 @@ def _from_frame(table: Table, options: Options) -> Table:
     if levels:
         frame = frame.reset_index(levels)
     if in_memory and not (filled := frame.notna().any(axis="columns")).all():
-        frame = frame[filled]
-    return Table(frame, table.name, table.place, semicolons=table.semicolons)
+        return replace(table, frame=frame[filled], rows=np.flatnonzero(filled))
+    return replace(table, frame=frame)
 
 
 def _has_dates_first(frame: pd.DataFrame) -> bool:
@@ -132,7 +138,7 @@ def _from_matrix(matrix: Any, name: str) -> Table:
     time = np.concatenate([time, np.zeros(words, dtype=int), [steps - 1]])
     count = np.concatenate([count, np.zeros(words + 1, dtype=int)])
     frame = pd.DataFrame({"word": word, "time": time, "count": count})
-    return Table(frame, name, lambda row: f"entry [{word[row]}, {time[row]}]", canonical=True)
+    return Table(frame, name, lambda i: f"entry [{word[i]}, {time[i]}]", canonical=True, rows=time)
 
 
 def _from_spike_times(source: Any, name: str) -> Table:
@@ -151,4 +157,5 @@ def _from_spike_times(source: Any, name: str) -> Table:
     time = pd.concat(trains.values(), keys=range(len(trains)))
     words = pd.Index(list(trains), tupleize_cols=False)
     frame = pd.DataFrame({"time": time, "word": words[time.index.get_level_values(0)]})
-    return Table(frame, name, lambda at: f"time {at[1]} of word {words[at[0]]}", canonical=True)
+    table = Table(frame, name, lambda at: f"time {at[1]} of word {words[at[0]]}", canonical=True)
+    return replace(table, rows=time.index.get_level_values(1))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -30,9 +30,20 @@ class Options:
     date_format: str | None = None
     timezone: str | None = None
     encoding: str | None = None
+    values: bool = False
+    needs_word: bool = True  # Otherwise events of processes may do without.
+    beside: bool = False  # The options were given for the events, and may not all fit this file.
 
     def name_of(self, role: str) -> str:
         return self.names.get(role, role)
+
+
+def options_beside(reading: Mapping[str, Any], **fixed: Any) -> Options:
+    """For a second file, such as covariates, from the keywords that were given for the events."""
+    names = {role: str(reading[role]) for role in ("time", "document") if reading.get(role)}
+    shared = ("separator", "decimal", "date_format", "timezone", "encoding")
+    fixed |= {name: reading.get(name) for name in shared}
+    return Options(names, beside=True, **fixed)
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Table:
     place: Callable[[Any], str] = "row {}".format  # From a label of the frame's index.
     canonical: bool = False  # Its columns are already called time, word and count.
     semicolons: bool = False  # Then 1.234 may well mean a thousand and more.
+    rows: ArrayLike | None = None  # Where its rows stand in the input, if not at 0, 1, 2, ...
 
     def column(self, name: str) -> pd.Series | None:
         """The column of that name, whatever its letter case and spacing."""

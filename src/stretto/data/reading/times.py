@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from stretto.data.durations import DAY
+from stretto.data.events import Events
 from stretto.errors import StrettoError
 
 from .cells import as_text, cast, look_like_numbers, numbers
@@ -35,6 +37,7 @@ class Times(NamedTuple):
     values: NDArray[Any]
     timestamps: bool = False
     timezone: str | None = None
+    offsets_differ: bool = False  # Then the zone is UTC for want of a better one.
 
     def by_wall_clock(self) -> "Times":
         if not self.timezone:
@@ -74,6 +77,20 @@ def read_times(cells: pd.Series, table: Table, options: Options) -> Times:
         problem = "may be a date or a number: give --date-format %Y%m%d or --date-format number"
         table.refuse(cells, [True], problem)
     return Times(values if values.dtype.kind == "f" else values.astype(np.int64, copy=False))
+
+
+def check_same_clock(other: Times | Events, events: Events, name: str) -> None:
+    """Refuse times that cannot be set beside the events'. `name` is plural, like "The epochs"."""
+    if other.timestamps != events.timestamps:
+        kind = "timestamps" if events.timestamps else "plain numbers"
+        raise StrettoError(f"{name} need the same kind of time as the events, which have {kind}.")
+    local_days = events.width % DAY == 0 and other.timezone is None
+    if (other.timezone is None) != (events.timezone is None) and not local_days:
+        having, lacking = ("no", "one") if events.timezone else ("a", "none")
+        raise StrettoError(
+            f"{name} have {having} UTC offset and the events have {lacking}, so they may be hours "
+            "apart: give --timezone, the zone of the times that have none."
+        )
 
 
 def could_be_serial_dates(values: NDArray[Any]) -> bool:
@@ -120,7 +137,8 @@ def _parse_timestamps(text: pd.Series, table: Table, options: Options) -> Times:
     if summer_time and not clock.any() and not options.timezone:
         return Times(wall.view(np.int64), True)  # Local midnights, summer and winter, are dates.
     shared = _zone_name(0 if np.ptp(offsets) else int(offsets[0]))
-    return Times(instants, True, options.timezone or shared)
+    differ = bool(np.ptp(offsets)) and not options.timezone
+    return Times(instants, True, options.timezone or shared, differ)
 
 
 def _clock_seconds(pieces: pd.DataFrame) -> NDArray[np.float64]:
