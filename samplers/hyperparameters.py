@@ -24,6 +24,7 @@ class Hyperparameters:
 
     `inputs` names the expressions through which they reach the kernels. The collapsed likelihood
     must be a sum of one term an input, so that a variable pays only for the terms that it moves.
+    Those `held` belong to another step method, and are read but not updated.
     """
 
     def __init__(
@@ -31,11 +32,13 @@ class Hyperparameters:
         model: pm.Model,
         latent: Sequence[TensorVariable],
         inputs: Mapping[str, TensorVariable],
+        held: Sequence[TensorVariable] = (),
     ) -> None:
         self.rvs = [rv for rv in model.free_RVs if rv not in latent]
         self.value_vars = [model.rvs_to_values[rv] for rv in self.rvs]
+        self.updated = [model.rvs_to_values[rv].name for rv in self.rvs if rv not in held]
         for rv in self.rvs:
-            if not rv.dtype.startswith("float"):
+            if rv not in held and not rv.dtype.startswith("float"):
                 raise UnsupportedEdit(
                     f"The hyperparameter '{rv.name}' is discrete; the slice sampler needs it "
                     "continuous. Fix it, or give it a continuous prior."
@@ -97,7 +100,7 @@ class Hyperparameters:
         names = [variable.name for variable in self.value_vars]
         with np.errstate(all="ignore"):
             for name, value in zip(names, arguments, strict=True):
-                for index in np.ndindex(value.shape):
+                for index in np.ndindex(value.shape) if name in self.updated else ():
                     density = partial(log_density, name, value, index)
                     value[index] = slice_draw(density, float(value[index]), rng)
         return {**point, **dict(zip(names, arguments, strict=True))}

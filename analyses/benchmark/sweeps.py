@@ -15,7 +15,7 @@ from stretto.inference.runner import sample_chains
 from stretto.inference.workers import Workers
 from stretto.motifs.fitting import FEWEST_SWEEPS
 from stretto.motifs.problem import Problem, motif_data
-from stretto.motifs.summary.draw import snapshot
+from stretto.motifs.snapshots import snapshot
 from stretto.samplers.motifs import DEFAULT_MOVES, PRINTED_MOVES
 from stretto.samplers.motifs.chain import Chain
 from stretto.samplers.motifs.state import Assignment, State, as_stream, document_origins
@@ -74,7 +74,7 @@ def _chain(problem: Problem, begin: Assignment | None = None) -> Chain:
     state = State(as_stream(data), len(data.words), data.slots)
     if begin:
         state.assign(begin)
-    return problem.step.new_chain(state, problem.initial_hyperparameters, np.random.default_rng(0))
+    return problem.new_chain(state, np.random.default_rng(0))
 
 
 def _seconds(*tasks: Callable[[], object], rounds: int) -> list[float]:

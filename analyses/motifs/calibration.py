@@ -45,6 +45,7 @@ def simulations(model: pm.Model) -> Iterator[tuple[MotifData, list]]:
 
 def posterior(step: MotifStep, start: dict, data: MotifData, rng: np.random.Generator) -> NDArray:
     state = State(as_stream(data), len(data.words), data.slots)
+    state.seed(rng)
     chain, rows = step.new_chain(state, start, rng), []
     for _ in range(TUNE + KEPT * THIN):
         chain.advance(SWEEPS)

@@ -10,7 +10,8 @@ from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import Distribution, _support_point
 from pymc.logprob.abstract import _logprob
 from pytensor.tensor import TensorVariable as Tensor
-from pytensor.tensor.random.op import RandomVariable
+
+from stretto.models.variables import KernelVariable
 
 from .assemble import Assemble, Corpus, Floats, Integers
 from .transitions import simulate_topics
@@ -45,10 +46,10 @@ def draw_terms(
     return np.clip(cell - topic * first[-1], first[process], first[process + 1] - 1)
 
 
-class AssembleRV(RandomVariable):
+class AssembleRV(KernelVariable):
     """A variable whose fixed structure is an assemble."""
 
-    __props__ = (*RandomVariable.__props__, "assemble")
+    __props__ = (*KernelVariable.__props__, "assemble")
 
     def __init__(self, assemble: Assemble, **kwargs: Any) -> None:
         self.assemble = assemble

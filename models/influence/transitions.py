@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from stretto.models.compiled import compiled
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -24,7 +25,7 @@ class Wiring(NamedTuple):
     context: Integers  # slice
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@compiled(inline="always", error_model="numpy")
 def topic_odds(
     wiring: Wiring, odds: Floats, drive: Floats, topics: Integers, k: int, t: int, out: Floats
 ) -> float:
@@ -49,7 +50,7 @@ def topic_odds(
     return total
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def choose(weights: Floats, n: int, threshold: float) -> int:
     """The first of n indices at which the running sum of weights passes the threshold."""
     for s in range(n - 1):
@@ -59,7 +60,7 @@ def choose(weights: Floats, n: int, threshold: float) -> int:
     return n - 1
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def simulate_topics(wiring: Wiring, odds: Floats, drive: Floats, uniform: Floats) -> Integers:
     """Ancestral sampling. `uniform` and the result are process × slice."""
     topics = np.zeros(uniform.shape, np.int64)

@@ -44,3 +44,8 @@ class MotifData:
             "slot": range(self.slots),
             "field": ["word", "time"],
         }
+
+
+def document_origins(spans: NDArray, length: int) -> NDArray[np.int64]:
+    """Where each document's bin 0 lies on the common axis, on which no occurrence reaches two."""
+    return np.cumsum(spans + length, dtype=np.int64) - spans

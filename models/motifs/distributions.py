@@ -15,7 +15,8 @@ from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import Distribution
 from pymc.distributions.shape_utils import rv_size_is_none
 from pytensor.tensor import TensorVariable as Tensor
-from pytensor.tensor.random.op import RandomVariable
+
+from stretto.models.variables import KernelVariable
 
 from . import generators
 from .data import MotifData
@@ -29,7 +30,7 @@ warnings.filterwarnings(
 )
 
 
-class MotifVariable(RandomVariable):
+class MotifVariable(KernelVariable):
     """A latent or observed variable of the motif model, drawn for one data set at a time."""
 
     draw: Callable[..., NDArray]

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
-from pymc.initial_point import make_initial_point_fn
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import NormalRV
 
@@ -18,6 +16,7 @@ from stretto.models.influence.distributions import TABLES, TopicsRV, TopicWordsR
 
 from ..guard import UnsupportedEdit, refuse_outside_readers, the_only
 from ..hyperparameters import Hyperparameters, Point
+from ..step import initial_point
 from .family import Priors
 
 Declare = Callable[[Assemble], pm.Model]
@@ -26,7 +25,7 @@ Declare = Callable[[Assemble], pm.Model]
 class Declaration:
     """The variables that the kernels sample, and the hyperparameters above them."""
 
-    def __init__(self, model: pm.Model) -> None:
+    def __init__(self, model: pm.Model, held: Sequence[TensorVariable] = ()) -> None:
         self.model = model
         self.topics = the_only(model, TopicsRV, "Topics")
         self.topic_words = the_only(model, TopicWordsRV, "TopicWords as the prior of 'topic_words'")
@@ -41,7 +40,7 @@ class Declaration:
         for name, table in self.tables.items():
             # Mean and sigma travel together, since the table's density needs both.
             inputs[name] = pt.stack(pt.broadcast_arrays(*_parameters(table)))
-        self.hyperparameters = Hyperparameters(model, [*self.latent, self.words], inputs)
+        self.hyperparameters = Hyperparameters(model, [*self.latent, self.words], inputs, held)
         empty = self.assemble.unstack(
             np.empty((self.assemble.n_rows, self.assemble.n_topics.max()))
         )
@@ -101,8 +100,7 @@ class Declaration:
         return {edge: e for e, edge in enumerate(self.assemble.edges)}
 
     def initial_point(self) -> Point:
-        with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
-            point = make_initial_point_fn(model=self.model, return_transformed=True)(0)
+        point = initial_point(self.model)
         for name, table in self.tables.items():
             if point[table.name].shape != self.shapes[name]:
                 raise UnsupportedEdit(f"'{table.name}' must keep its dims.")

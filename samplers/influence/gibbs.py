@@ -1,14 +1,14 @@
 """Compiled draws of one process's hidden topics: forward filtering, backward sampling."""
 
 import numpy as np
-from numba import njit
 
+from stretto.models.compiled import compiled
 from stretto.models.influence.transitions import Floats, Integers, Wiring
 
 from .kernels import group_slices
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@compiled(error_model="numpy", fastmath=True)
 def _tables_by_input(
     wiring: Wiring, odds: Floats, drive: Floats, topics: Integers, k: int, varied: int
 ) -> tuple[Floats, Integers]:
@@ -44,7 +44,7 @@ def _tables_by_input(
     return tables, case
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@compiled(error_model="numpy", fastmath=True)
 def sample_process(
     wiring: Wiring,
     odds: Floats,

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from stretto.models.compiled import compiled
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -28,7 +29,7 @@ class Circuit(NamedTuple):
     n_topics: Integers  # process
 
 
-@njit(cache=True)
+@compiled()
 def group_slices(
     context: Integers, age: Integers, topics: Integers, sources: Integers, lags: Integers
 ) -> tuple[Integers, Integers]:
@@ -57,7 +58,7 @@ def group_slices(
     return group, example[:n]
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def scale_evidence(log_evidence: Floats, out: Floats) -> Floats:
     """Exponentiate slice × topic with each slice's best at 1. Returns the logs of the scales."""
     scale = np.empty(len(log_evidence))
@@ -71,7 +72,7 @@ def scale_evidence(log_evidence: Floats, out: Floats) -> Floats:
     return scale
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@compiled(error_model="numpy", fastmath=True)
 def _accumulate(
     out: Floats, at: Indices, left: Floats, left_at: Indices, right: Floats, right_at: Indices
 ) -> None:
@@ -81,7 +82,7 @@ def _accumulate(
             out[i, lane] += left[j, lane] * right[k, lane]
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def forward_backward(
     circuit: Circuit, tables: Floats, offset: Integers, evidence: Floats, age: Integers, lanes: int
 ) -> tuple[Floats, Floats, Floats]:
@@ -159,7 +160,7 @@ def forward_backward(
     return predictive[:n_slices], counts, smoothed
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def residual_information(
     child: Integers, p: Floats, topics: Integers, age: Integers, sources: Integers, lags: Integers
 ) -> Floats:

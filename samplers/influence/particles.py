@@ -1,8 +1,8 @@
 """A particle filter, for graphs too large for the exact one."""
 
 import numpy as np
-from numba import njit
 
+from stretto.models.compiled import compiled
 from stretto.models.influence.transitions import Floats, Integers, Wiring, topic_odds
 
 
@@ -27,7 +27,7 @@ def filter_particles(
     return predictive
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _advance(
     wiring: Wiring,
     odds: Floats,

@@ -17,7 +17,7 @@ from .observed import CERTAIN, ObservedScore, links, pair_of, refine
 from .space import Graph, Map, Rules, Space
 
 
-class Found(NamedTuple):
+class ChosenGraph(NamedTuple):
     graph: Graph
     score: ObservedScore  # what chose it
     estimates: list[Estimate]  # for each process, one that holds its parameters under the graph
@@ -53,7 +53,7 @@ def _start(
 
 def default_search(
     corpus: Corpus, alone: list[Estimate], rules: Rules, priors: Priors, seed: int, map_: Map
-) -> Found:
+) -> ChosenGraph:
     """Hill-climb on the likeliest topics, prune on jointly drawn ones, then refine by the BIC of
     the observed words."""
     completed = CompletedScore(*_start(corpus, alone, rules, priors, seed))
@@ -63,12 +63,12 @@ def default_search(
         score.imputed, graph = prune(completed, graph, score.log_words, seed)
     graph = refine(score, graph, map_)
     changed = sorted({edge.target for edge in graph})
-    return Found(graph, score, score.relearn(graph, alone, changed, map_))
+    return ChosenGraph(graph, score, score.relearn(graph, alone, changed, map_))
 
 
 def poster_search(
     corpus: Corpus, alone: list[Estimate], rules: Rules, priors: Priors, seed: int, map_: Map
-) -> Found:
+) -> ChosenGraph:
     """Figure 2: (ii) score the completed data, (v) make the best operation, (iii) relearn."""
     space, topics = _start(corpus, alone, rules, priors, seed)
     graph, estimates, seen = frozenset[Edge](), alone, {rules.required}
@@ -87,4 +87,4 @@ def poster_search(
         if better in seen:  # Each completion is new data, so the score alone cannot end a cycle.
             break
         seen.add(better or graph)
-    return Found(graph, ObservedScore(score, estimates, sum_out=False), estimates)
+    return ChosenGraph(graph, ObservedScore(score, estimates, sum_out=False), estimates)

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dposv, dpotrf, dtrtri
+
+from stretto.models.compiled import compiled
 
 Floats = NDArray[np.float64]
 
@@ -30,7 +31,7 @@ class Design(NamedTuple):
     value: Floats
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@compiled(error_model="numpy", fastmath=True)
 def predict(design: Design, weights: Floats) -> Floats:
     """Probabilities, case × topic."""
     feature, value = design
@@ -51,7 +52,7 @@ def predict(design: Design, weights: Floats) -> Floats:
     return p
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@compiled(error_model="numpy", fastmath=True)
 def likelihood(design: Design, counts: Floats, p: Floats, n_features: int) -> tuple[float, Floats]:
     """The log-likelihood of counts, case × topic, and its gradient in the weights."""
     feature, value = design
@@ -71,7 +72,7 @@ def likelihood(design: Design, counts: Floats, p: Floats, n_features: int) -> tu
     return logp, gradient
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@compiled(error_model="numpy", fastmath=True)
 def _information_blocks(design: Design, counts: Floats, p: Floats, n_features: int) -> Floats:
     feature, value = design
     n = p.shape[1]

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pymc as pm
 from pymc.step_methods import STEP_METHODS
-from pymc.step_methods.compound import BlockedStep, Competence
 from pytensor.tensor import TensorVariable
 from scipy.special import gammaln
 
@@ -15,6 +14,7 @@ from stretto.models.influence.assemble import Floats, Integers
 from stretto.models.influence.distributions import AssembleRV, draw_topic_words
 
 from ..hyperparameters import Point
+from ..step import KernelStep
 from .alone import fill_in, fit_alone
 from .declaration import Declaration
 from .family import Family, Priors
@@ -24,7 +24,7 @@ from .softmax import Normal, hamiltonian_draw, maximise, predict, redraw_levels
 SWEPT_TOPICS = 30_000  # A draw of a small model takes two sweeps, if they hold no more.
 
 
-class InfluenceStep(BlockedStep):
+class InfluenceStep(KernelStep):
     """Gibbs sampling of every free variable of an influence model.
 
     A draw updates the hyperparameters, with the topics' words integrated out. Each sweep then
@@ -33,7 +33,7 @@ class InfluenceStep(BlockedStep):
     """
 
     name = "influence"
-    default_tune_steps = 100
+    variable_type = AssembleRV
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {
         "log_joint": (float, []),
         "acceptance_rate": (float, []),
@@ -51,8 +51,8 @@ class InfluenceStep(BlockedStep):
         rng: Any = None,
     ) -> None:
         model = pm.modelcontext(model)
-        self.vars = model.value_vars
-        self.declared = declared = Declaration(model)
+        held = self.left_to_others(model, vars)
+        self.declared = declared = Declaration(model, held)
         self.assemble, self.corpus = declared.assemble, declared.assemble.corpus
         self.families = [Family.of(self.assemble, k) for k in range(len(self.corpus.counts))]
         self.cells = [family.cells(self.assemble) for family in self.families]
@@ -60,31 +60,19 @@ class InfluenceStep(BlockedStep):
         self.sweeps = sweeps or int(np.clip(SWEPT_TOPICS // size, 1, 2))
         slices, self.terms = self.corpus.tokens
         self.token_cells = self.corpus.term_process[self.terms] * len(self.corpus.age) + slices
-        self.setup_chain(np.random.default_rng(rng), 0, 0)
+        self.claim(model, declared.latent, held, rng)
 
-    @staticmethod
-    def competence(var: TensorVariable, has_grad: bool) -> Competence | int:
-        # Above IDEAL, to win the Normal tables and the hyperparameters from NUTS.
-        model = pm.Model.get_context(error_if_none=False)
-        variables = model.basic_RVs if model and var in model.free_RVs else [var]
-        ours = any(isinstance(rv.owner.op, AssembleRV) for rv in variables)
-        return Competence.IDEAL + 1 if ours else Competence.INCOMPATIBLE
-
-    def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
-        self.rng, self.tune = rng, tune > 0
-        self._reference: Floats | None = None  # Where the curvature that scales HMC is taken.
-        self._momentum = rng.normal(size=(self.assemble.n_rows, self.assemble.n_topics.max()))
-
-    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+    def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
         declared, assemble = self.declared, self.assemble
         topics = point[declared.topics.name].astype(np.int64)
         weights = assemble.stack({name: point[rv.name] for name, rv in declared.tables.items()})
-        if self._reference is None:
-            if self.tune:
+        if not self.memory:
+            self.memory["momentum"] = self.rng.normal(size=weights.shape)
+            if self.tune and not self.iter_count:
                 self._warm_start(topics, weights, declared.priors(point))
-            self._reference = weights.copy()
+            self.memory["reference"] = weights.copy()  # Where HMC's curvature is taken.
         elif self.tune:
-            self._reference += (weights - self._reference) / 5
+            self.memory["reference"] += (weights - self.memory["reference"]) / 5
 
         counts = self._word_counts(topics)
         likelihoods = {n: partial(_normal_logp, t) for n, t in assemble.unstack(weights).items()}
@@ -113,7 +101,7 @@ class InfluenceStep(BlockedStep):
         )
         drawn = {declared.tables[name].name: table for name, table in tables.items()}
         drawn |= {declared.topics.name: topics, declared.topic_words.name: words}
-        return {**point, **drawn}, [{"log_joint": log_joint, "acceptance_rate": np.mean(accepted)}]
+        return {**point, **drawn}, {"log_joint": log_joint, "acceptance_rate": np.mean(accepted)}
 
     def _warm_start(self, topics: Integers, weights: Floats, priors: Priors) -> None:
         """Replace PyMC's blank topics by EM's, and move the log-odds to their mode."""
@@ -143,15 +131,15 @@ class InfluenceStep(BlockedStep):
         self, topics: Integers, weights: Floats, priors: Priors
     ) -> tuple[Floats, float, list[bool]]:
         """New log-odds, the log density of the topics under them, and which processes moved."""
-        assert self._reference is not None
+        momentum, reference = self.memory["momentum"], self.memory["reference"]
         mean, sigma = self.assemble.stack(priors.mean), self.assemble.stack(priors.sigma)
         drawn, accepted = self.rng.normal(mean, sigma), []  # Unused entries keep this draw.
         logp = 0.0
         for family, cells in zip(self.families, self.cells, strict=True):
             design, counts, _ = family.tabulate(topics)
             prior = Normal(mean[cells], sigma[cells] ** -2.0)
-            state = weights[cells], self._momentum[cells], self._reference[cells]
-            drawn[cells], self._momentum[cells], moved = hamiltonian_draw(
+            state = weights[cells], momentum[cells], reference[cells]
+            drawn[cells], momentum[cells], moved = hamiltonian_draw(
                 design, counts, prior, *state, self.rng
             )
             accepted.append(moved)

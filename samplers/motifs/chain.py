@@ -41,8 +41,7 @@ class Chain:
             and abs(self.inputs["background_words"].sum() - 1) > 1e-6
         ):
             raise UnsupportedEdit("'background_words' must be probabilities that sum to 1.")
-        self._repaired_sweeps = 0
-        state.seed(rng)
+        self.repaired_sweeps = 0
         self._set_prior()
 
     def advance(self, sweeps: int, repair: bool = False) -> None:
@@ -68,11 +67,11 @@ class Chain:
         self.state.prior = as_prior(float(alpha), float(gamma), eta, float(share), words)
 
     def _repair(self) -> None:
-        self._repaired_sweeps += 1
-        if self._repaired_sweeps % MERGE_EVERY or not self.state.n_occurrences:
+        self.repaired_sweeps += 1
+        if self.repaired_sweeps % MERGE_EVERY or not self.state.n_occurrences:
             return
         repairs.recentre(self.state)
         repairs.merge_at_offsets(self.state, lambda: Density(self.state).total(self.inputs))
-        if self._repaired_sweeps % DISSOLVE_EVERY == 0:
+        if self.repaired_sweeps % DISSOLVE_EVERY == 0:
             repairs.dissolve_crumbs(self.state)
             repairs.fuse_huddles(self.state)

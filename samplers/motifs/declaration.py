@@ -1,5 +1,7 @@
 """Read a PyMC model as a motif model, or refuse it by name."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
@@ -16,7 +18,7 @@ from ..guard import UnsupportedEdit, parents_among, refuse_outside_readers, the_
 class Declaration:
     """A model's variables by their role, whatever they are named, and the data that they hold."""
 
-    def __init__(self, model: pm.Model) -> None:
+    def __init__(self, model: pm.Model, held: Sequence[TensorVariable] = ()) -> None:
         self.events = the_only(model, distributions.TimedWordsRV, "TimedWords")
         self.o = the_only(model, distributions.OccurrenceSeatingRV, "OccurrenceSeating")
         self.k = the_only(model, distributions.MotifSeatingRV, "MotifSeating")
@@ -50,7 +52,7 @@ class Declaration:
         self.inputs["eta"] = _without_batch(_parameters(self.log_phi)[0])
         self.latent = [self.o, self.k, self.ost, self.log_phi]
         self.words = None
-        if _is_conjugate(words, self.events, model):
+        if words not in held and _is_conjugate(words, self.events, model):
             self.words = words
             self.latent.append(words)
             self.inputs["background_prior"] = _parameters(words)[0]

@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, xlog1py, xlogy
 
+from stretto.models.motifs.densities import log_rising
+
 from .state import State
-
-
-def log_rising(base: NDArray | float, n: NDArray | np.integer | int) -> NDArray:
-    return gammaln(base + n) - gammaln(base)
 
 
 class Density:

@@ -8,8 +8,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from .alignment import shifted_cosines
-from .huddles import close_pairs, huddled_distances, typical_size
+from stretto.models.motifs.huddles import close_pairs, huddled_distances, typical_size
+from stretto.models.motifs.shifts import shifted_cosines
+
 from .kernels.arrays import BACKGROUND
 from .state import Assignment, State
 

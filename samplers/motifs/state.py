@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stretto.models.motifs import MotifData
+from stretto.models.motifs.data import document_origins
 
 from .kernels.arrays import BACKGROUND, Prior, Scratch, Seating, Stream, Tables
 from .kernels.events import regroup
@@ -18,11 +19,6 @@ class Assignment(NamedTuple):
     seat: NDArray  # by event: its occurrence, or BACKGROUND
     motif: NDArray  # by occurrence
     start: NDArray  # by occurrence, on the common time axis
-
-
-def document_origins(spans: NDArray, length: int) -> NDArray[np.int64]:
-    """Where each document's bin 0 lies on the common axis, on which no occurrence reaches two."""
-    return np.cumsum(spans + length, dtype=np.int64) - spans
 
 
 def as_stream(data: MotifData) -> Stream:

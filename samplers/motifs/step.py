@@ -7,21 +7,22 @@ import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
 from pymc.step_methods import STEP_METHODS
-from pymc.step_methods.compound import BlockedStep, Competence
 from pytensor.tensor import TensorVariable
 
+from stretto.models.motifs.data import document_origins
 from stretto.models.motifs.distributions import MotifVariable
 from stretto.models.motifs.generators import UNUSED, draw_log_dirichlet
 
 from ..hyperparameters import Hyperparameters, Point
 from ..interpreter import interpreted
+from ..step import KernelStep
 from .chain import REPAIRED_SHARE, Chain, OutOfSlots
 from .declaration import Declaration
 from .moves import DEFAULT_MOVES, Move
-from .state import Assignment, State, as_stream, document_origins
+from .state import Assignment, State, as_stream
 
 
-class MotifStep(BlockedStep):
+class MotifStep(KernelStep):
     """Collapsed Gibbs sampling of every free variable of a motif model (Eqs. 9-22).
 
     A draw integrates φ out, runs `sweeps` sweeps of `moves`, updates the hyperparameters on the
@@ -30,7 +31,7 @@ class MotifStep(BlockedStep):
     """
 
     name = "motif"
-    default_tune_steps = 100
+    variable_type = MotifVariable
     stats_dtypes_shapes: ClassVar[dict[str, tuple[type, list[int]]]] = {
         "log_joint": (float, []),
         "n_motifs": (int, []),
@@ -52,11 +53,12 @@ class MotifStep(BlockedStep):
         rng: Any = None,
     ) -> None:
         model = pm.modelcontext(model)
-        declared = Declaration(model)
-        self.vars = model.value_vars
-        self.moves, self.sweeps, self.repair, self.draw_phi = moves, sweeps, repair, draw_phi
+        held = self.left_to_others(model, vars)
+        declared = Declaration(model, held)
+        self.moves, self.sweeps, self.repair = moves, sweeps, repair
+        self.draw_phi = draw_phi or bool(held)  # Another step method conditions on φ.
         self.hyperparameters = Hyperparameters(
-            model, [*declared.latent, declared.events], declared.inputs
+            model, [*declared.latent, declared.events], declared.inputs, held
         )
         self.latent = declared.latent
         self.data, self.stream = declared.data, as_stream(declared.data)
@@ -65,30 +67,19 @@ class MotifStep(BlockedStep):
             model.rvs_to_values[rv].name for rv in declared.latent[:4]
         )
         self.words = _Simplex(model, declared.words) if declared.words is not None else None
-        self.setup_chain(np.random.default_rng(rng), 0, 0)
-
-    @staticmethod
-    def competence(var: TensorVariable, has_grad: bool) -> Competence | int:
-        # Above IDEAL, to win the hyperparameters from NUTS: given φ they would barely move.
-        model = pm.Model.get_context(error_if_none=False)
-        variables = model.basic_RVs if model and var in model.free_RVs else [var]
-        ours = any(isinstance(rv.owner.op, MotifVariable) for rv in variables)
-        return Competence.IDEAL + 1 if ours else Competence.INCOMPATIBLE
-
-    def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
-        self.rng, self.tune = rng, tune > 0
-        self._repairs_left = int(REPAIRED_SHARE * tune) if self.repair else 0
         self._chain: Chain | None = None
         self._last: Point = {}
+        self.claim(model, declared.latent, held, rng)
 
-    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+    def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
         chain = self._chain
         if chain is None or not self._continues_from(point):
             chain = self._chain = self._load(point)
         state = chain.state
         state.tables.overflow[:] = 0
-        chain.advance(self.sweeps, repair=self.tune and self._repairs_left > 0)
-        self._repairs_left -= 1
+        chain.repaired_sweeps = self.iter_count * self.sweeps
+        early = self.tune and self.iter_count < int(REPAIRED_SHARE * self.warm_up)
+        chain.advance(self.sweeps, repair=self.repair and early)
         if state.tables.overflow[0] and not self.tune:
             raise OutOfSlots(
                 f"The posterior needs more than {state.slots} motifs at once: raise `slots`."
@@ -103,7 +94,7 @@ class MotifStep(BlockedStep):
             "n_motifs": state.motifs.size,
             "n_occurrences": state.n_occurrences,
         }
-        return {**point, **self._last, **drawn}, [stats]
+        return {**point, **self._last, **drawn}, stats
 
     def new_chain(self, state: State, point: Point, rng: np.random.Generator) -> Chain:
         """A chain on any events with this vocabulary, under this model's priors."""
@@ -112,7 +103,9 @@ class MotifStep(BlockedStep):
         return Chain(state, self.hyperparameters, hyperparameters, words, self.moves, rng)
 
     def _continues_from(self, point: Point) -> bool:
-        return all(
+        # Restoring a `sampling_state` replaces the memory with a copy.
+        running = self._chain and self._chain.state.scratch.random is self.memory.get("random")
+        return bool(running) and all(
             point[name] is value or np.array_equal(point[name], value)
             for name, value in self._last.items()
         )
@@ -122,23 +115,29 @@ class MotifStep(BlockedStep):
         start = start + self.origins[self.data.document[first]]
         # The kernels fill their lowest columns. Each column stands for a slot, the free ones for
         # slots in random order, as the model has it.
-        used, motif = np.unique(slot, return_inverse=True)
-        free = np.setdiff1d(np.arange(self.data.slots), used)
-        self._slot_of = np.concatenate([used, self.rng.permutation(free)])
+        if "slot_of" not in self.memory:
+            used = np.unique(slot)
+            free = np.setdiff1d(np.arange(self.data.slots), used)
+            self.memory["slot_of"] = np.concatenate([used, self.rng.permutation(free)])
         state = State(self.stream, len(self.data.words), self.data.slots)
-        state.assign(Assignment(seat, motif, start))
+        state.assign(Assignment(seat, np.argsort(self.memory["slot_of"])[slot], start))
+        if "random" in self.memory:
+            state.scratch.random[:] = self.memory["random"]
+        else:
+            state.seed(self.rng)
+        self.memory["random"] = state.scratch.random
         return self.new_chain(state, point, self.rng)
 
     def _seating(self, state: State) -> Point:
         seating, n = state.seating, state.n_occurrences
         first = seating.first[:n].astype(np.int64)
         k, ost = np.full(seating.seat.size, UNUSED), np.zeros(seating.seat.size, np.int64)
-        k[first] = self._slot_of[seating.motif[:n]]
+        k[first] = self.memory["slot_of"][seating.motif[:n]]
         ost[first] = seating.start[:n] - self.origins[self.data.document[first]]
         return {self.o: np.append(first, UNUSED).take(seating.seat), self.k: k, self.ost: ost}
 
     def _phi(self, chain: Chain) -> NDArray:
-        counts = chain.state.motif_counts(np.argsort(self._slot_of))
+        counts = chain.state.motif_counts(np.argsort(self.memory["slot_of"]))
         return draw_log_dirichlet(self.rng, counts + chain.inputs["eta"])
 
 

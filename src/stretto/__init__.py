@@ -6,6 +6,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .moved import MovedModules
+
+sys.meta_path.append(MovedModules())
+
 _HERE = Path(__file__).resolve().parent
 if not (_HERE / "models").is_dir():
     # In a checkout, models/, samplers/ and analyses/ lie at the repository root.
@@ -18,7 +22,7 @@ _HOMES = {
     "MotifFit": "stretto.motifs.fit",
     "StrettoError": "stretto.errors",
     "compare": "stretto.results.comparison",
-    "fit_influence": "stretto.influence.topics.fitting",
+    "fit_influence": "stretto.influence.fitting",
     "fit_motifs": "stretto.motifs.fitting",
     "open_fit": "stretto.results.storage",
     "read_events": "stretto.data.reading",

@@ -11,8 +11,10 @@ import xarray as xr
 from distributed import LocalCluster
 
 import stretto
+from stretto.inference import pool
 from stretto.inference.checkpoint import Checkpoint
 from stretto.inference.model_file import built_in_source
+from stretto.inference.workers import Workers
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +39,32 @@ def test_influence_by_address_equals_the_local_fit(client, saved):
         stretto.fit_influence(events, cores=1, **options),
         stretto.fit_influence(events, scheduler=client.scheduler.address, **options),
     )
+
+
+def test_spawned_workers_give_the_local_fit(saved, monkeypatch):
+    monkeypatch.setattr(pool, "FORKS", False)
+    events = stretto.open_fit(saved("motifs")).events
+    options = {"length": 8, "chains": 2, "draws": 20, "tune": 20, "quiet": True}
+    assert_same(*(stretto.fit_motifs(events, cores=cores, **options) for cores in (1, 2)))
+
+
+def test_a_cluster_that_grows_gets_more_tasks_at_once():
+    cluster = LocalCluster(n_workers=0, processes=False, dashboard_address=None)
+    taken = []
+
+    def items():
+        for item in range(8):
+            taken.append(item)
+            if item == 1:  # All that an empty cluster is given.
+                cluster.scale(3)
+                client.wait_for_workers(3)
+            yield item
+
+    with cluster, cluster.get_client() as client:
+        results = Workers(scheduler=client).map(lambda item: time.sleep(0.5 * (item == 0)), items())
+        next(results)
+        assert len(taken) == 6
+        assert len(list(results)) == 7
 
 
 def test_motifs_equal_the_local_fit_though_a_worker_dies_in_mid_chain(client, saved, tmp_path):

@@ -9,9 +9,10 @@ import xarray as xr
 
 from stretto.errors import StrettoError
 from stretto.results.checks import LEVEL, Check
-from stretto.results.comparison import BLOCKS, Score, block_of, compare
+from stretto.results.comparison import compare
 from stretto.results.diagnostics import convergence_findings, diagnose
 from stretto.results.plotting import to_png
+from stretto.results.score import BLOCKS, Score, block_of
 from stretto.results.verdict import Verdict
 
 NOISE = np.random.default_rng(0).normal(size=(4, 400))

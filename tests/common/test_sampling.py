@@ -18,20 +18,21 @@ from stretto.inference.workers import Workers
 
 
 class Walk(BlockedStep):
-    stats_dtypes_shapes = {"tune_given": (int, []), "steps_here": (int, [])}  # noqa: RUF012
+    stats_dtypes_shapes = {"tuned_here": (int, []), "steps_here": (int, [])}  # noqa: RUF012
 
     def __init__(self, vars, interrupt_at=None, **_):
         self.vars, self.interrupt_at = vars, interrupt_at
 
     def setup_chain(self, rng, tune, draws):
-        self.rng, self.tune_given, self.steps_here = rng, tune, 0
+        self.rng, self.tuned_here, self.steps_here = rng, 0, 0
 
     def step(self, point):
         if point["steps"] == self.interrupt_at:
             raise KeyboardInterrupt
         self.steps_here += 1
+        self.tuned_here += self.tune
         moved = {name: point[name] + self.rng.normal() for name in ("x", "scale_log__")}
-        stats = {"tune_given": self.tune_given, "steps_here": self.steps_here}
+        stats = {"tuned_here": self.tuned_here, "steps_here": self.steps_here}
         return {**point, **moved, "steps": point["steps"] + 1}, [stats]
 
 
@@ -94,7 +95,7 @@ def test_an_interrupted_chain_resumes_where_it_stopped(checkpoint, stop, tune_le
     chains = run(checkpoint=checkpoint)
     last = chains.trace["sample_stats"].isel(draw=-1)
     assert last["steps_here"].values.tolist() == [30 - stop, 30, 30]
-    assert last["tune_given"].values.tolist() == [tune_left, 10, 10]
+    assert last["tuned_here"].values.tolist() == [tune_left, 10, 10]
     assert (chains.trace["posterior"]["steps"] == np.arange(11, 31)).all()
     assert snapshot_steps(chains) == [[15, 20, 25, 30]] * 3
 

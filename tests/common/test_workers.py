@@ -7,6 +7,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from stretto.errors import StrettoError
+from stretto.inference import pool
+from stretto.inference.tasks import PerProcess
 from stretto.inference.workers import Workers, report
 
 
@@ -48,6 +50,31 @@ def test_an_error_arrives_and_stops_the_other_workers():
 
     with pytest.raises(StrettoError, match="no good"):
         list(Workers(2).map(fail_or_hang, range(2)))
+
+
+@pytest.mark.parametrize("forks", [True, False], ids=["forked", "spawned"])
+def test_one_pool_serves_every_map_and_builds_things_once(forks, monkeypatch):
+    monkeypatch.setattr(pool, "FORKS", forks)
+    stamp, heard = PerProcess(time.time_ns), []
+
+    def where(item):
+        report((item,))
+        time.sleep(0.05)
+        return os.getpid(), stamp.value
+
+    with Workers(2) as workers:
+        seen = {one for _ in range(4) for one in workers.map(where, range(2), heard.append)}
+    assert len(seen) == len(dict(seen)) <= 2
+    assert os.getpid() not in dict(seen)
+    assert sorted(heard) == [(0,)] * 4 + [(1,)] * 4
+    for pid, _ in seen:
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)
+
+
+def test_the_default_cores_heed_a_quota(monkeypatch):
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda _: 1)
+    assert Workers().processes() == 1
 
 
 def test_a_dead_worker_gets_a_clear_message():

@@ -10,7 +10,7 @@ import stretto
 from stretto.analyses.motifs.recovery import recovery
 from stretto.analyses.motifs.simulate import Scenario, simulate
 from stretto.inference.workers import Workers
-from stretto.motifs.fitting import summarise
+from stretto.results.run import Run
 
 SHORT = {"chains": 2, "tune": 30, "draws": 20, "sweeps": 3, "cores": 1, "quiet": True}
 
@@ -80,7 +80,8 @@ def test_chains_stuck_in_different_modes_are_not_trusted(fit):
     chains = replace(
         fit.chains, trace=fit.trace.copy(), snapshots=[first, [*map(without_it, second)]]
     )
-    stuck = summarise(fit.events, fit._problem, chains, fit.settings, Workers(1, quiet=True))
+    run = Run(fit.events, fit.model_source, fit.settings, Workers(1, quiet=True))
+    stuck = fit._summarise(run, fit._problem, chains)
     assert fit.verdict.trusted
     assert not stuck.verdict.trusted
     assert "Only some chains found motif 1 (1 of 2" in str(stuck.verdict)

@@ -32,7 +32,7 @@ COLOURS = """canvas => {
 
 class HandMadeFit(Fit):
     kind, main_table = "motifs", "summary"
-    score = sample_more = figures = None
+    score = _infer = _page = figures = None
 
     def describe(self):
         return f"Found {HOSTILE}."

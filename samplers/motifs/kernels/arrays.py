@@ -11,10 +11,12 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from stretto.models.compiled import compiled
+
 BACKGROUND = -1
 
 # Kernels allocate nothing, so reference counting, the main cost of passing tuples, is left out.
-kernel = njit(cache=True, _nrt=False, error_model="numpy", nogil=True)
+kernel = compiled(_nrt=False, error_model="numpy", nogil=True)
 inner = njit(_nrt=False, error_model="numpy", forceinline=True, no_cpython_wrapper=True)
 
 

@@ -1,16 +1,17 @@
 """Options and steps shared by the commands that fit. A command's `run` reads:
 
-options = begin_fit(args, "motifs", ["motifs.csv", ...])
+options = begin_fit(args, "motifs")
 fit = fit_motifs(events_from(args, ...), length=args.length, **options)
 end_fit(args, fit)
 """
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stretto.errors import StrettoError
+from stretto.kinds import kinds
 from stretto.results.output import check_output
 
 if TYPE_CHECKING:
@@ -74,13 +75,13 @@ def add_fit_options(parser: argparse.ArgumentParser, default_out: str | None = N
     add_checkpoint_options(parser)
 
 
-def begin_fit(args: argparse.Namespace, kind: str, names: Iterable[str] = ()) -> dict[str, Any]:
-    """Check --out, where the files `names` will go, and return the fitting function's keywords.
+def begin_fit(args: argparse.Namespace, kind: str) -> dict[str, Any]:
+    """Check --out, and return the fitting function's keywords.
 
     These are `checkpoint` and `quiet`, and whichever of `seed`, `chains`, `draws`, `tune`,
     `model`, `cores` and `scheduler` the user gave.
     """
-    check_output(args.out, args.overwrite, kind, [*_FIT_FILES, *names])
+    check_output(args.out, args.overwrite, kind, [*_FIT_FILES, *kinds()[kind].files])
     checkpoint = checkpoint_of(args)
     if checkpoint.holds_work() and not args.resume:
         if not args.overwrite:

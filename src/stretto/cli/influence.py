@@ -7,8 +7,6 @@ from typing import Any
 from stretto.cli.fit_options import add_fit_options, at_least, begin_fit, end_fit
 from stretto.cli.input_options import add_input_options, reading_options
 
-_FILES = ["edges.csv", "pulls.csv", "topic_words.csv", "topics.csv"]
-_FILES += ["graph.png", "matrix.png", "pulls.png", "topic_words.png", "topics.png"]
 _OPTIONS = ["topics", "max_lag", "period", "covariates", "full_tables"]
 _OPTIONS += ["require", "forbid", "max_parents", "method"]
 
@@ -44,9 +42,9 @@ def _edge(text: str) -> list[Any]:
 
 
 def _influence(args: argparse.Namespace) -> None:
-    options = begin_fit(args, "influence", _FILES) | reading_options(args)
+    options = begin_fit(args, "influence") | reading_options(args)
     options |= {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
-    from stretto.influence.topics.fitting import fit_influence
+    from stretto.influence.fitting import fit_influence
 
     events = args.events[0] if len(args.events) == 1 else args.events
     end_fit(args, fit_influence(events, **options))

@@ -16,7 +16,6 @@ from stretto.cli.input_options import add_input_options, events_from, reading_op
 from stretto.errors import StrettoError
 from stretto.results.output import check_output, writing
 
-_FIT_FILES = ("summary.csv", "motifs.csv", "occurrences.csv", "motifs.png", "raster.png")
 _APPLY_FILES = ("occurrences.csv", "surprise.csv", "unseen_words.csv")
 
 
@@ -59,7 +58,7 @@ def register(subparsers: Any) -> None:
 
 
 def _demo(args: argparse.Namespace) -> None:
-    options = begin_fit(args, "motifs", _FIT_FILES)
+    options = begin_fit(args, "motifs")
     from stretto.motifs.fitting import fit_motifs
 
     with resources.as_file(resources.files("stretto") / "examples/songbird/spikes.txt") as spikes:
@@ -67,7 +66,7 @@ def _demo(args: argparse.Namespace) -> None:
 
 
 def _motifs(args: argparse.Namespace) -> None:
-    options = begin_fit(args, "motifs", _FIT_FILES)
+    options = begin_fit(args, "motifs")
     events = events_from(args, length=args.length)
     from stretto.motifs.fitting import fit_motifs
 
@@ -86,7 +85,7 @@ def _apply(args: argparse.Namespace) -> None:
 
     fit = open_fit(args.fit, model=args.model)
     if fit.kind != "motifs":
-        raise StrettoError(f"{args.fit} holds an influence fit; apply needs a motif fit.")
+        raise StrettoError(f"{args.fit} holds a fit of {fit.kind}; apply needs a motif fit.")
     workers = Workers(args.cores, args.scheduler, args.quiet)
     source = args.events if len(args.events) > 1 else args.events[0]
     pieces = apply_in_pieces(

@@ -1,4 +1,4 @@
-"""`stretto continue` and `stretto model`, which serve both kinds of fit."""
+"""`stretto continue` and `stretto model`, which serve every kind of fit."""
 
 import argparse
 import sys
@@ -14,7 +14,8 @@ from stretto.cli.fit_options import (
     end_fit,
 )
 from stretto.errors import StrettoError
-from stretto.inference.model_file import FUNCTION_NAMES, built_in_source
+from stretto.inference.model_file import built_in_source
+from stretto.kinds import kinds
 
 
 def register(subparsers: Any) -> None:
@@ -38,7 +39,7 @@ def register(subparsers: Any) -> None:
         description="Print a PyMC model file. Edit a copy and pass it to a fit with --model.",
         epilog="example: stretto model motifs > mine.py",
     )
-    model.add_argument("kind", choices=list(FUNCTION_NAMES))
+    model.add_argument("kind", choices=list(kinds()))
     model.set_defaults(run=lambda args: sys.stdout.buffer.write(built_in_source(args.kind)))
 
 

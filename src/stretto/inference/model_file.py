@@ -13,8 +13,8 @@ from typing import Any
 
 import stretto
 from stretto.errors import StrettoError
+from stretto.kinds import kinds
 
-FUNCTION_NAMES = {"motifs": "motif_model", "influence": "influence_model"}
 _MODELS = Path(stretto.__path__[-1]) / "models"  # Importing it would load PyMC.
 
 
@@ -24,7 +24,7 @@ def built_in_source(kind: str) -> bytes:
 
 @dataclass(frozen=True)
 class ModelSource:
-    """Call it as you would `motif_model` or `influence_model`. It can be sent to workers.
+    """Call it as you would the model file's function. It can be sent to workers.
 
     name: the user's file or callable; None for the built-in model.
     text: its source, where known.
@@ -44,7 +44,7 @@ class ModelSource:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.name is None:
             module = import_module(f"stretto.models.{self.kind}.model")
-            return getattr(module, FUNCTION_NAMES[self.kind])(*args, **kwargs)
+            return getattr(module, kinds()[self.kind].function)(*args, **kwargs)
         if not self.allowed:
             raise StrettoError(
                 f"This fit was made with an edited model ({self.name}), and a saved fit runs no "
@@ -80,7 +80,7 @@ type ModelArgument = str | Path | Callable[..., Any] | None
 
 
 def load_model(kind: str, model: ModelArgument = None) -> ModelSource:
-    """Resolve a `model=` argument, for `kind` "motifs" or "influence". A file is run at once."""
+    """Resolve a `model=` argument for that kind of fit. A file is run at once."""
     if model is None:
         return ModelSource(kind)
     if isinstance(model, ModelSource):
@@ -93,7 +93,7 @@ def load_model(kind: str, model: ModelArgument = None) -> ModelSource:
         return ModelSource(kind, f"{getattr(model, '__name__', 'function')}()", text, model)
     if not isinstance(model, str | Path):
         raise StrettoError(
-            f"model must be a file, or a function like {FUNCTION_NAMES[kind]} that declares the "
+            f"model must be a file, or a function like {kinds()[kind].function} that declares the "
             f"model for the data it is given, not a {type(model).__name__}."
         )
     try:
@@ -113,12 +113,12 @@ def _declared(kind: str, filename: str, text: str) -> Callable[..., Any]:
         exec(compile(text, filename, "exec"), namespace)
     except Exception as error:
         raise _one_line(error, filename) from error
-    if not callable(namespace.get(FUNCTION_NAMES[kind])):
+    if not callable(namespace.get(kinds()[kind].function)):
         raise StrettoError(
-            f"{filename} defines no function {FUNCTION_NAMES[kind]}: "
+            f"{filename} defines no function {kinds()[kind].function}: "
             f"start from the output of `stretto model {kind}`."
         )
-    return namespace[FUNCTION_NAMES[kind]]
+    return namespace[kinds()[kind].function]
 
 
 def _one_line(error: Exception, filename: str) -> StrettoError:

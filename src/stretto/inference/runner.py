@@ -1,11 +1,10 @@
-"""The chain runner: each chain is one `pm.sample`, wherever the workers are."""
+"""The chain runner: it drives a step method as `pm.sample` would, wherever the workers are."""
 
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -15,13 +14,15 @@ import pytensor
 import xarray as xr
 from arviz_base import dict_to_dataset
 from pymc.backends.arviz import coords_and_dims_for_inferencedata
-from pymc.backends.ndarray import NDArray
 
-from stretto.errors import StrettoError
+from stretto.data.options import sampling_options
 from stretto.inference.chains import Arrays, Chains
 from stretto.inference.checkpoint import Checkpoint
+from stretto.inference.pool import FORKS
 from stretto.inference.progress import announce_compilation, progress_bar
-from stretto.inference.workers import FORKS, Workers, report
+from stretto.inference.tasks import PerProcess, report
+from stretto.inference.workers import Workers
+from stretto.samplers.step import initial_point
 
 _REPORT_SECONDS = 0.2
 
@@ -44,30 +45,24 @@ def sample_chains(
     """Run chains whose draws depend on `seed` alone, not on where they run.
 
     build: returns the model and its step. It is called once here, where a refused edit surfaces,
-        and once for each chain on Dask, to which it is cloudpickled. The step serves several
-        chains in turn, so its `setup_chain` must reset everything.
+        and once in each worker that has not inherited them. The step serves several chains in
+        turn, so its `setup_chain` must reset everything.
     var_names: free variables and Deterministics to trace on every draw after warm-up.
         Sampler statistics are always traced.
-    initvals: one dict for each chain, as for `pm.sample`.
+    initvals: one dict for each chain, keyed by value variable.
     snapshot: turns a point (value variables, so `alpha_log__`) into arrays of any shapes, kept
         for draws `snapshot_every - 1`, `2 * snapshot_every - 1`, ... of each chain.
     checkpoint: from `open_checkpoint`. A resumed chain starts at its saved point, with a new
-        random stream and `tune` set to what was left of warm-up.
+        random stream and the step's `iter_count` at the draws already made.
     after: finished chains to extend by `draws`, from their last points and with no warm-up. Pass
         the first run's other arguments. The result holds old and new draws of `var_names` and of
         the sampler statistics, and nothing else that was added to the old trace.
     """
-    for name, value, least in [
-        ("tune", tune, 0),
-        ("draws", draws, 1),
-        ("chains", chains, 1),
-        ("seed", seed, 0),
-    ]:
-        if not isinstance(value, int | np.integer) or value < least:
-            raise StrettoError(f"{name} must be a whole number of at least {least}, not {value}.")
+    sampling_options(chains, draws, tune, seed)
     workers = workers or Workers()
     earlier = after.draws if after else 0
-    job = _Job(build, tune, earlier, draws, seed, var_names, snapshot, snapshot_every, checkpoint)
+    sampler = PerProcess(partial(_Sampler, build, var_names))
+    job = _Job(sampler, tune, earlier, draws, seed, snapshot, snapshot_every, checkpoint)
     if after:
         starts = [_State(c, tune + earlier, point) for c, point in enumerate(after.last_points)]
     else:
@@ -77,7 +72,7 @@ def sample_chains(
         starts = [_State(**s) if s else start for s, start in zip(saved, starts, strict=True)]
 
     with announce_compilation(workers.quiet):
-        model = job.sampler.model
+        model = sampler.value.model
         if FORKS and workers.scheduler is None and workers.processes(chains) > 1:
             job.rehearse(starts[0])
 
@@ -126,8 +121,9 @@ class _State:
 class _Sampler:
     """A model, its step, and the function that evaluates the traced variables at a point."""
 
-    def __init__(self, model: pm.Model, step: Any, var_names: Sequence[str]) -> None:
-        self.model, self.step, self.var_names = model, step, var_names
+    def __init__(self, build: Callable[[], tuple[pm.Model, Any]], var_names: Sequence[str]) -> None:
+        model, self.step = build()
+        self.model, self.var_names = model, var_names
         outputs = model.replace_rvs_by_values([model[name] for name in var_names])
         self._evaluate = model.compile_fn(
             outputs,
@@ -140,45 +136,14 @@ class _Sampler:
     def traced(self, point: Arrays) -> Arrays:
         return dict(zip(self.var_names, self._evaluate(**point), strict=True))
 
-    def sample(self, start: Arrays, tune: int, draws: int, rng: Any, callback: Any) -> None:
-        # The callback does the recording: PyMC's own trace would compile a function for each
-        # chain, store the warm-up and copy every draw twice.
-        placeholder = NDArray(
-            model=self.model,
-            vars=[pytensor.tensor.scalar("unused")],
-            fn=lambda *values: [0.0],
-            var_shapes={"unused": ()},
-            var_dtypes={"unused": float},
-        )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "`return_inferencedata=False`|Tuning samples will")
-            pm.sample(
-                draws,
-                tune=tune,
-                chains=1,
-                cores=1,
-                model=self.model,
-                step=self.step,
-                initvals=start or None,
-                random_seed=rng,
-                trace=placeholder,
-                callback=callback,
-                quiet=True,
-                blas_cores=None,
-                discard_tuned_samples=False,
-                compute_convergence_checks=False,
-                return_inferencedata=False,
-            )
-
 
 @dataclass
 class _Job:
-    build: Callable[[], tuple[pm.Model, Any]]
+    sampler: PerProcess[_Sampler]
     tune: int
     earlier: int  # draws that the chains already hold
     draws: int
     seed: int
-    var_names: Sequence[str]
     snapshot: Callable[[Arrays], Arrays] | None
     snapshot_every: int
     checkpoint: Checkpoint | None
@@ -191,39 +156,31 @@ class _Job:
         """In the checkpoint."""
         return f"chain-{chain}" + f"-from-{self.earlier}" * bool(self.earlier)
 
-    @cached_property
-    def sampler(self) -> _Sampler:
-        return _Sampler(*self.build(), self.var_names)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "sampler"}
-
     def rehearse(self, start: _State) -> None:
         """Take a few steps, so that forked workers inherit the kernels compiled and loaded."""
         tune = 2 if start.done < self.tune else 0
         short = replace(self, tune=tune, earlier=0, draws=1, snapshot_every=1, checkpoint=None)
-        short.sampler = self.sampler
         short.run(_State(start.chain, 0, start.point))
 
     def run(self, start: _State) -> _State:
         if start.done == self.end:
             return start
-        tune = max(0, self.tune - start.done)
-        recorder = _Recorder(self, start)
-        rng = np.random.default_rng([self.seed, start.chain, start.done])
-        # pm.sample swallows Ctrl-C: it returns early or, before the first draw, raises this.
-        try:
-            self.sampler.sample(start.point, tune, self.end - start.done - tune, rng, recorder)
-        except ValueError as error:
-            if "Not enough samples" not in str(error):
-                raise
-        if recorder.done < self.end:
-            raise KeyboardInterrupt
+        sampler, recorder = self.sampler.value, _Recorder(self, start)
+        (rng,) = np.random.default_rng([self.seed, start.chain, start.done]).spawn(1)
+        point = initial_point(sampler.model, rng.integers(2**30)) | start.point
+        step = sampler.step
+        step.setup_chain(rng, self.tune, self.end - self.tune)
+        step.iter_count, step.tune = start.done, start.done < self.tune
+        for done in range(start.done, self.end):
+            if done == self.tune:
+                step.stop_tuning()
+            point, statistics = step.step(point)
+            recorder.record(point, statistics)
         return recorder.state()
 
 
 class _Recorder:
-    """The callback of `pm.sample`: keeps draws and snapshots, reports progress, checkpoints."""
+    """Keeps draws and snapshots, reports progress, and checkpoints."""
 
     def __init__(self, job: _Job, start: _State) -> None:
         self.job, self.chain, self.done, self.point = job, start.chain, start.done, start.point
@@ -232,15 +189,15 @@ class _Recorder:
         self.snapshots = list(start.snapshots)
         self.saved_at = self.reported_at = time.monotonic()
 
-    def __call__(self, trace: Any, draw: Any) -> None:
-        job, self.point = self.job, draw.point
-        if not draw.tuning:
-            for name, value in job.sampler.traced(draw.point).items():
+    def record(self, point: Arrays, statistics: list[dict[str, Any]]) -> None:
+        job, self.point = self.job, point
+        if self.done >= job.tune:
+            for name, value in job.sampler.value.traced(point).items():
                 self.posterior.setdefault(name, []).append(np.array(value))
-            for name, value in {k: v for stats in draw.stats for k, v in stats.items()}.items():
+            for name, value in {k: v for stats in statistics for k, v in stats.items()}.items():
                 self.sample_stats.setdefault(name, []).append(value)
             if job.snapshot and (self.done + 1 - job.tune) % job.snapshot_every == 0:
-                self.snapshots.append(job.snapshot(draw.point))
+                self.snapshots.append(job.snapshot(point))
         self.done += 1
         now = time.monotonic()
         if now - self.reported_at >= _REPORT_SECONDS:
@@ -254,7 +211,14 @@ class _Recorder:
     def state(self) -> _State:
         posterior = {name: np.array(rows) for name, rows in self.posterior.items()}
         stats = {name: np.array(rows) for name, rows in self.sample_stats.items()}
-        return _State(self.chain, self.done, dict(self.point), posterior, stats, self.snapshots)
+        return _State(
+            self.chain,
+            self.done,
+            {n: np.asarray(v) for n, v in self.point.items()},
+            posterior,
+            stats,
+            self.snapshots,
+        )
 
 
 def _assemble(model: pm.Model, states: list[_State], after: Chains | None, tune: int) -> Chains:

@@ -11,7 +11,7 @@ from stretto.inference.chains import Arrays, Chains
 from stretto.models.motifs.generators import UNUSED, draw_log_dirichlet
 
 from .problem import Problem
-from .summary.draw import Draw
+from .snapshots import as_draw, hyperparameters_of
 
 
 def complete_draws(
@@ -29,7 +29,7 @@ def complete_draws(
     arrays: Arrays = {}
     for c, chain in enumerate(chains.snapshots):
         for d, kept in enumerate(chosen):
-            point = _point(problem, Draw.of(chain[kept], problem.step), rng)
+            point = _point(problem, chain[kept], rng)
             for rv, value in zip(model.free_RVs, declared(point), strict=True):
                 shape = len(chains.snapshots), chosen.size, *value.shape
                 if rv.name not in arrays:
@@ -43,12 +43,12 @@ def complete_draws(
     return xr.DataTree.from_dict(groups)
 
 
-def _point(problem: Problem, draw: Draw, rng: np.random.Generator) -> Arrays:
-    data = draw.data
+def _point(problem: Problem, kept: Arrays, rng: np.random.Generator) -> Arrays:
+    data, draw, first = problem.data, as_draw(kept, problem.step), kept["first"]
     k, ost = np.full(draw.seat.size, UNUSED), np.zeros(draw.seat.size, np.int64)
-    k[draw.first], ost[draw.first] = draw.slots[draw.motif], draw.start
+    k[first], ost[first] = kept["slot"], draw.start
     counts = np.zeros((data.slots, *data.shape))
-    counts[draw.slots] = draw.counts()
+    counts[np.unique(kept["slot"])] = draw.counts()
     log_phi = draw_log_dirichlet(rng, counts + draw.inputs["eta"])
-    latent = np.append(draw.first, UNUSED)[draw.seat], k, ost, log_phi
-    return draw.point | dict(zip(problem.latent_names, latent, strict=True))
+    latent = np.append(first, UNUSED)[draw.seat], k, ost, log_phi
+    return hyperparameters_of(kept) | dict(zip(problem.latent_names, latent, strict=True))

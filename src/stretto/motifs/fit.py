@@ -1,7 +1,7 @@
 """A finished motif fit."""
 
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,23 +12,31 @@ from numpy.typing import NDArray
 
 from stretto.data.durations import Duration
 from stretto.data.events import Events
+from stretto.data.options import whole_number
 from stretto.data.reading import read_events
 from stretto.errors import StrettoError
+from stretto.inference.chains import Chains
 from stretto.inference.workers import Workers
+from stretto.report import render
 from stretto.results.checks import Check
-from stretto.results.comparison import Score
+from stretto.results.diagnostics import diagnose
 from stretto.results.fit import Fit
+from stretto.results.run import Run
+from stretto.results.score import Score
 
 from . import plots
 from .apply import Applied, apply_in_pieces, joined
 from .checks import predictive_checks
 from .complete import complete_draws
 from .fixed import FixedMotifs
+from .posterior import label_free, sample
 from .problem import Problem
 from .processes import as_processes
 from .scoring import completion_score
-from .summary.draw import Draw
-from .summary.findings import from_onset
+from .snapshots import as_draw
+from .summary import tables
+from .summary.support import event_motifs, find, from_onset
+from .verdict import judge
 
 
 class MotifFit(Fit):
@@ -36,6 +44,54 @@ class MotifFit(Fit):
 
     kind = "motifs"
     main_table = "summary"
+    _page = render
+
+    @classmethod
+    def _infer(cls, run: Run) -> Self:
+        problem = Problem.of(run.events, run.source, run.settings)
+        return cls._summarise(run, problem, sample(run, problem))
+
+    @classmethod
+    def _summarise(cls, run: Run, problem: Problem, chains: Chains) -> Self:
+        events, settings = run.events, run.settings
+        draws = [[as_draw(kept, problem.step) for kept in chain] for chain in chains.snapshots]
+        found = find(problem.refit, draws, settings["seed"], run.workers)
+        reported = [one for one in found if one.reported]
+
+        trace = chains.trace
+        statistics, free = trace["sample_stats"].to_dataset(), label_free(chains)
+        # ArviZ cannot draw a constant, so those stay in sample_stats alone.
+        constant = [n for n, values in statistics.items() if n != "log_joint" and not values.std()]
+        trace["posterior"] = free.drop_vars(constant)
+        trace["motifs"] = tables.aligned_group(events, reported, draws, settings["keep_every"])
+        owners = event_motifs(reported, draws)
+        for name, group in tables.data_groups(events, draws[0][0], owners).items():
+            trace[name] = group
+
+        diagnostics = diagnose(free)
+        fit = cls(
+            events=events,
+            chains=chains,
+            settings=settings,
+            tables=tables.result_tables(events, reported, settings["lags"]),
+            diagnostics=diagnostics,
+            verdict=judge(
+                found,
+                diagnostics,
+                events.words,
+                events.total,
+                len(draws),
+                chains.draws,
+                problem.paper,
+            ),
+            model_source=run.source,
+            arrays={
+                "fixed": vars(FixedMotifs.of(found, draws)),
+                "starts": tables.likely_starts(events, reported, settings["lags"]),
+            },
+        )
+        fit._problem = problem
+        return fit
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -75,8 +131,7 @@ class MotifFit(Fit):
         `trace` leaves out the seating and φ, which are large, and PyMC would redraw from the prior
         whatever a trace lacks.
         """
-        if per_chain < 1:
-            raise StrettoError(f"per_chain must be at least 1, not {per_chain}.")
+        per_chain = whole_number(per_chain, "per_chain", 1)
         return complete_draws(self._problem, self.chains, self.settings, per_chain)
 
     def apply(
@@ -109,23 +164,6 @@ class MotifFit(Fit):
         bins = self.settings["lags"] if bin is None else self.events.bins_in(bin, "bin")
         return as_processes(self.events, self.arrays["starts"], bins)
 
-    def sample_more(
-        self,
-        draws: int,
-        *,
-        cores: int | None = None,
-        scheduler: Any = None,
-        checkpoint: Any = None,
-        quiet: bool = False,
-    ) -> Self:
-        from .fitting import run
-
-        settings = self.settings | {"draws": self.chains.draws + draws}
-        workers = Workers(cores, scheduler, quiet)
-        return cast(
-            Self, run(self.events, self.model_source, settings, workers, checkpoint, self.chains)
-        )
-
     def figures(self) -> dict[str, Figure]:
         lags = self.settings["lags"]
         return {
@@ -147,7 +185,7 @@ class MotifFit(Fit):
         )
 
     def _compute_checks(self) -> list[Check]:
-        draws = [Draw.of(chain[-1], self._problem.step) for chain in self.chains.snapshots]
+        draws = [as_draw(chain[-1], self._problem.step) for chain in self.chains.snapshots]
         rng = np.random.default_rng(self.settings["seed"])
         return predictive_checks(draws, self.events.words, rng)
 
@@ -166,8 +204,8 @@ class MotifFit(Fit):
     @cached_property
     def _tables(self) -> NDArray:
         fixed = self._fixed
-        tables = [from_onset(*pair) for pair in zip(fixed.phi[:, :-1], fixed.onsets, strict=False)]
-        return np.array(tables).reshape(-1, len(self.events.words), fixed.length)
+        moved = [from_onset(*pair) for pair in zip(fixed.phi[:, :-1], fixed.onsets, strict=False)]
+        return np.array(moved).reshape(-1, len(self.events.words), fixed.length)
 
     @cached_property
     def _word_order(self) -> NDArray:

@@ -2,32 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stretto.models.motifs import MotifData
-from stretto.samplers.motifs.moves import MotifAndStart, ReseatEvents
-from stretto.samplers.motifs.state import State, as_prior, as_stream
+from stretto.samplers.motifs.held import Seated, seat_under
 
 from .summary.draw import Draw
 from .summary.episodes import episodes
-from .summary.findings import Found
 from .summary.occurrences import Occurrences, pooled, summarise
-
-WARM_UP, DRAWS, SWEEPS = 20, 40, 2
-_MOVES = ReseatEvents(), MotifAndStart(budget=8.0)
-_SCALE = 2**28  # φ enters the kernels as counts that sum to this
-
-
-class Seated(NamedTuple):
-    """One draw for one document: its occurrences, and the background's share."""
-
-    motif: NDArray
-    start: NDArray
-    size: NDArray
-    share: float
+from .summary.support import FoundMotif
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +31,7 @@ class FixedMotifs:
     alpha_per_event: NDArray  # the CRP keeps its occurrences' sizes when α grows with the events
 
     @classmethod
-    def of(cls, found: Sequence[Found], draws: Sequence[Sequence[Draw]]) -> "FixedMotifs":
+    def of(cls, found: Sequence[FoundMotif], draws: Sequence[Sequence[Draw]]) -> "FixedMotifs":
         every, data = [draw for chain in draws for draw in chain], draws[0][0].data
         reported = [one for one in found if one.reported]
         phi = np.array([one.phi for one in found if one.common]).reshape(-1, *data.shape)
@@ -74,30 +58,8 @@ class FixedMotifs:
         self, time: NDArray, word: NDArray, span: int, rng: np.random.Generator
     ) -> list[Seated]:
         """Draws for one document's events, which are sorted by time."""
-        n_motifs, n_words, length = self.phi.shape
-        if not (n_motifs and time.size):
-            none = np.zeros(0, np.int64)
-            return [Seated(none, none, none, 1.0)] * DRAWS
-        data = MotifData(np.zeros_like(word), time, word, np.array([span]), range(n_words), length)
-        state = State(as_stream(data), n_words, n_motifs)
-        counts = np.rint(self.phi * _SCALE).astype(np.int32)
-        tables = state.tables = state.tables._replace(learn=0)
-        tables.counts[:, :-1] = counts.reshape(n_motifs, -1).T
-        tables.word_counts[:, :-1] = counts.sum(axis=2).T
-        tables.total[:-1], tables.occupancy[:-1] = counts.sum(axis=(1, 2)), 1
-        state.seed(rng)
-        alpha, eta = float(self.alpha_per_event) * time.size, np.full(data.shape, 1e-3)
-        share, drawn = 0.5, []
-        for _ in range(WARM_UP + DRAWS):
-            state.prior = as_prior(alpha, 0.0, eta, share, self.background_words)
-            for move in _MOVES * SWEEPS:
-                move(state)
-            seated = state.seating.seated[0]
-            share = rng.beta(1 + time.size - seated, 1 + seated)
-            n, seating = state.n_occurrences, state.seating
-            start = seating.start[:n] - length  # from the common axis
-            drawn.append(Seated(seating.motif[:n].copy(), start, state.sizes.copy(), share))
-        return drawn[WARM_UP:]
+        alpha = float(self.alpha_per_event) * time.size
+        return seat_under(self.phi, self.background_words, alpha, time, word, span, rng)
 
     def occurrences(self, drawn: Sequence[Seated]) -> list[Occurrences]:
         """Those of each reported motif, with starts in the document's own bins."""

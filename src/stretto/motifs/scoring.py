@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stretto.data.events import Events
-from stretto.results.comparison import BLOCKS, Score, block_of
+from stretto.results.score import BLOCKS, Score, block_of
 
 from .apply import documents_of
 from .fixed import FixedMotifs, Seated

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from stretto.results.diagnostics import convergence_findings
 from stretto.results.verdict import Finding, Verdict
 
-from .summary.findings import Found
+from .summary.support import FoundMotif
 from .summary.tables import leading_words
 
 MINOR_SHARE = 0.01  # of all events: disagreement on a smaller, uncoupled motif is only a warning
@@ -22,7 +22,7 @@ FEWEST_LINKED = 5
 
 
 def judge(
-    found: Sequence[Found],
+    found: Sequence[FoundMotif],
     diagnostics: pd.DataFrame,
     words: pd.Index,
     n_events: int,
@@ -58,13 +58,13 @@ def judge(
     return Verdict(findings)
 
 
-def _weighty(one: Found, n_events: int) -> bool:
+def _weighty(one: FoundMotif, n_events: int) -> bool:
     """In noise the chains hold a motif too, but its occurrences are lone events."""
     return one.typical_size >= CLUSTER_SIZE and one.events >= MAJOR_SHARE * n_events
 
 
 def _agreement(
-    found: Sequence[Found], words: pd.Index, n_events: int, chains: int
+    found: Sequence[FoundMotif], words: pd.Index, n_events: int, chains: int
 ) -> Iterator[Finding]:
     numbered = [(number, one) for number, one in enumerate(found, 1) if one.supported]
     if everywhere := [number for number, one in numbered if one.reported and one.found_by.all()]:
@@ -92,7 +92,7 @@ def _agreement(
                 yield Finding("warning", text, "Each is uncoupled, with under 1% of the events.")
 
 
-def _window(reported: Sequence[Found]) -> Iterator[Finding]:
+def _window(reported: Sequence[FoundMotif]) -> Iterator[Finding]:
     coupled = [(number, one) for number, one in enumerate(reported, 1) if one.coupled]
     advice = "The length is probably too short: fit again with a larger --length."
     if full := [number for number, one in coupled if _fills(one.motif.counts)]:
@@ -110,7 +110,7 @@ def _fills(counts: NDArray) -> bool:
     return min(profile[:edge].mean(), profile[-edge:].mean()) >= 0.1 * profile.mean()
 
 
-def _follows(second: Found, first: Found) -> bool:
+def _follows(second: FoundMotif, first: FoundMotif) -> bool:
     earlier, later = (one.occurrences.likely().start + one.motif.onset for one in (first, second))
     length = first.phi.shape[1]
     hits = [np.isin(earlier + delay, later).sum() for delay in range(1, 2 * length)]

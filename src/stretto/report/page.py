@@ -5,22 +5,21 @@ import re
 import struct
 from base64 import b64encode
 from importlib import resources
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
+from stretto.kinds import kinds
+from stretto.results.fit import Fit
+
 from .timeline import pack_timeline
 
-if TYPE_CHECKING:
-    from stretto.results.fit import Fit
-
 MOST_ROWS = 200
-_TITLES = {"motifs": "Motifs", "influence": "Influence"}
 _WRITTEN_IN_FULL = ("time", "start", "end", "word", "document", "process", "source", "target")
 
 
-def render(fit: "Fit") -> str:
+def render(fit: Fit) -> str:
     """The whole of report.html."""
     files = resources.files(__package__)
     style, script, template = (
@@ -35,7 +34,8 @@ def render(fit: "Fit") -> str:
     environment.filters["with_code"] = _with_code
     return environment.from_string(template).render(
         fit=fit,
-        title=_TITLES[fit.kind],
+        title=kinds()[fit.kind].title,
+        captions=kinds()[fit.kind].captions,
         style=style,
         script=script,
         pictures=pictures.values(),

@@ -1,58 +1,20 @@
 """Comparing fits by how well they predict held-out events."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stretto.errors import StrettoError
 
-if TYPE_CHECKING:
-    from stretto.results.fit import Fit
+from .fit import Fit
+from .score import BLOCKS, Score, block_of, standard_error
 
-BLOCKS = 20
-
-
-def block_of(spans: np.ndarray, document: np.ndarray, bin: np.ndarray) -> np.ndarray:
-    """Which of `BLOCKS` equal stretches of the documents, laid end to end, holds each bin."""
-    position = (np.cumsum(spans) - spans)[document] + np.clip(bin, 0, spans[document] - 1)
-    return np.minimum(position / spans.sum() * BLOCKS, BLOCKS - 1).astype(np.int64)
+__all__ = ["BLOCKS", "Score", "block_of", "compare"]
 
 
-@dataclass(frozen=True, eq=False)
-class Score:
-    """Log predictive probability of held-out events, in nats, summed in each of `BLOCKS` blocks.
-
-    `baseline` is that of the model with no motif, or no edge. Blocks come from `block_of`, so they
-    are the same for every fit, and are long enough to count as independent.
-    """
-
-    fitted: np.ndarray
-    baseline: np.ndarray
-    events: int
-
-    @property
-    def gain(self) -> float:
-        return float(np.sum(self.fitted - self.baseline))
-
-    @property
-    def gain_se(self) -> float:
-        return _standard_error(self.fitted - self.baseline)
-
-    def __repr__(self) -> str:
-        return (
-            f"Log score {self.fitted.sum():.1f} on {self.events:,} held-out events: "
-            f"{self.gain:+.1f} ± {self.gain_se:.1f} against the baseline"
-        )
-
-
-def _standard_error(blocks: np.ndarray) -> float:
-    return float(np.sqrt(len(blocks) * np.var(blocks, ddof=1)))
-
-
-def compare(fits: Mapping[str, "Fit"], held_out: Any) -> pd.DataFrame:
+def compare(fits: Mapping[str, Fit], held_out: Any) -> pd.DataFrame:
     """Rank named fits by their log predictive score on events that none was fitted to.
 
     `gain` is the score above the no-motif or no-edge baseline, and `behind_best` the distance
@@ -61,7 +23,7 @@ def compare(fits: Mapping[str, "Fit"], held_out: Any) -> pd.DataFrame:
     if not isinstance(fits, Mapping) or not fits:
         raise StrettoError('compare needs named fits, such as {"short": fit, "long": other}.')
     if len({fit.kind for fit in fits.values()}) > 1:
-        raise StrettoError("Motif fits and influence fits predict different things: compare apart.")
+        raise StrettoError("Fits of different kinds predict different things: compare apart.")
     if len({fit.events.width for fit in fits.values()}) > 1:
         raise StrettoError("Scores at different bin widths are not comparable: use one bin.")
     scores = {name: fit.score(held_out) for name, fit in fits.items()}
@@ -75,7 +37,7 @@ def compare(fits: Mapping[str, "Fit"], held_out: Any) -> pd.DataFrame:
             "gain": score.gain,
             "gain_se": score.gain_se,
             "behind_best": np.sum(best.fitted - score.fitted),
-            "behind_best_se": _standard_error(best.fitted - score.fitted),
+            "behind_best_se": standard_error(best.fitted - score.fitted),
             "trusted": fits[name].verdict.trusted,
         }
         for name, score in scores.items()

@@ -1,68 +1,70 @@
-"""What a motif fit and an influence fit have in common."""
+"""What every kind of fit has in common, and the pipeline that makes one."""
 
 import html
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
-from importlib.metadata import version
 from pathlib import Path
-from platform import python_version
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from stretto.inference.chains import Chains
-from stretto.inference.model_file import ModelSource
-from stretto.inference.workers import FORKS, Workers
+from stretto.data.events import Events
+from stretto.data.options import whole_number
+from stretto.errors import StrettoError
+from stretto.inference.checkpoint import open_checkpoint
+from stretto.inference.model_file import ModelArgument, load_model
+from stretto.inference.pool import FORKS
+from stretto.inference.progress import announce_compilation
+from stretto.inference.workers import Workers
 from stretto.results.checks import Check
-from stretto.results.comparison import Score
 from stretto.results.diagnostics import scalar_series
 from stretto.results.plotting import colour, new_figure, plain, to_png
-from stretto.results.verdict import Verdict
-
-if TYPE_CHECKING:
-    from stretto.data.events import Events
+from stretto.results.record import Record
+from stretto.results.run import Run
+from stretto.results.score import Score
+from stretto.results.storage import save_fit
 
 _MOST_TRACES = 8
 _MOST_ROWS = 10
 
 
-def _versions() -> dict[str, str]:
-    packages = ("stretto", "pymc", "pytensor", "arviz", "numba", "numpy")
-    return {"python": python_version(), **{name: version(name) for name in packages}}
+class Fit(Record, ABC):
+    """A finished fit."""
 
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class Fit(ABC):
-    """A finished fit. These fields are all that is saved, so a subclass adds none.
-
-    settings: JSON values that reproduce the fit.
-    tables: each is saved as NAME.csv, without its index.
-    diagnostics: from `diagnose`, on the quantities that do not depend on labels. Those in the
-        trace's `posterior` or `sample_stats` are drawn by `trace_figure`.
-    model_source: declares the PyMC model; see `load_model`.
-    arrays: whatever else the subclass needs, as nested dicts and lists of arrays.
-    """
-
-    kind: ClassVar[str]  # "motifs" or "influence"
+    kind: ClassVar[str]  # The name of its `Kind`.
     main_table: ClassVar[str]  # The table that summaries show.
+    _pictures: dict[str, bytes] | None = None
 
-    events: "Events"
-    chains: Chains
-    settings: dict[str, Any]
-    tables: dict[str, pd.DataFrame]
-    diagnostics: pd.DataFrame
-    verdict: Verdict
-    model_source: ModelSource
-    arrays: dict[str, Any] = field(default_factory=dict)
-    versions: dict[str, str] = field(default_factory=_versions)
-    _checks: list[Check] | None = field(default=None, init=False)
-    _pictures: dict[str, bytes] | None = field(default=None, init=False)
+    @classmethod
+    def run(
+        cls,
+        events: Events,
+        model: ModelArgument,
+        settings: dict[str, Any],
+        workers: Workers,
+        checkpoint: Any,
+        earlier: Self | None = None,
+        **inputs: Any,
+    ) -> Self:
+        """Load the model, open the checkpoint, keep one pool of workers, and call `_infer`."""
+        source = load_model(cls.kind, model)
+        if not (workers.quiet or earlier):
+            print(f"Read {events.describe()}", flush=True)
+        checkpoint = open_checkpoint(checkpoint, events, settings, source)
+        with workers, announce_compilation(workers.quiet):
+            return cls._infer(Run(events, source, settings, workers, checkpoint, earlier), **inputs)
+
+    @classmethod
+    @abstractmethod
+    def _infer(cls, run: Run) -> Self:
+        """Sample and summarise. It may take further `inputs`, which a continued fit lacks."""
+
+    @abstractmethod
+    def _page(self) -> str:
+        """report.html, which the floor above makes."""
 
     @property
     def trace(self) -> xr.DataTree:
@@ -91,7 +93,6 @@ class Fit(ABC):
     def score(self, held_out: Any) -> Score:
         """The log predictive score of events that the fit has not seen."""
 
-    @abstractmethod
     def sample_more(
         self,
         draws: int,
@@ -102,6 +103,14 @@ class Fit(ABC):
         quiet: bool = False,
     ) -> Self:
         """A new fit whose chains go on from where these stopped, for `draws` more each."""
+        self._require_draws()
+        settings = self.settings | {"draws": self.chains.draws + whole_number(draws, "--draws", 1)}
+        workers = Workers(cores, scheduler, quiet)
+        return self.run(self.events, self.model_source, settings, workers, checkpoint, self)
+
+    def _require_draws(self) -> None:
+        if not self.chains.draws:
+            raise StrettoError("This fit has no draws: fit again without --draws 0.")
 
     @abstractmethod
     def _compute_checks(self) -> list[Check]:
@@ -140,24 +149,21 @@ class Fit(ABC):
         """PNG images, drawn once: those of `figures()`, then "check-NAME" for each check in
         order, then "traces" if anything was drawn."""
         if self._pictures is None:
-            drawings: dict[str, Callable[[], Figure]] = {
-                name: partial(lambda figure: figure, figure)
-                for name, figure in self.figures().items()
-            }
+            drawings: dict[str, Figure | Check] = dict(self.figures())
             for check in self.checks():
-                drawings["check-" + re.sub(r"\W+", "-", check.name.lower())] = check.figure
+                drawings["check-" + re.sub(r"\W+", "-", check.name.lower())] = check
             if self.chains.draws:
-                drawings["traces"] = self.trace_figure
+                drawings["traces"] = self.trace_figure()
             workers = Workers(cores if FORKS else 1, quiet=True)  # Spawning costs what it saves.
-            images = workers.map(lambda name: to_png(drawings[name]()), list(drawings))
+            images = workers.map(_drawn, list(drawings.values()))
             self._pictures = dict(zip(drawings, images, strict=True))
         return self._pictures
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the tables, trace, pictures and report. `stretto.open_fit` reads them back."""
-        from stretto.results.storage import save_fit
-
-        save_fit(self, Path(folder), overwrite)
+        self.checks()
+        files = {f"{name}.png": picture for name, picture in self.pictures().items()}
+        save_fit(self, files | {"report.html": self._page().encode()}, Path(folder), overwrite)
 
     def __repr__(self) -> str:
         table = self.tables[self.main_table]
@@ -177,6 +183,10 @@ class Fit(ABC):
             f"<p><strong>{self.verdict.headline}</strong> {html.escape(self.describe())}</p>"
             f"<ul>{findings}</ul>{rows if len(table) else ''}</div>"
         )
+
+
+def _drawn(drawing: Figure | Check) -> bytes:
+    return to_png(drawing.figure() if isinstance(drawing, Check) else drawing)
 
 
 def _number(value: float) -> str:

@@ -48,7 +48,7 @@ def check_output(folder: Path, overwrite: bool, kind: str, names: Iterable[str] 
 def writing(folder: Path, overwrite: bool, manifest: Mapping[str, Any]) -> Iterator[Path]:
     """Yield an empty folder to write files in; on success they replace the result in `folder`.
 
-    `manifest` holds JSON values, with "kind" one of "motifs", "influence" and "apply". It is
+    `manifest` holds JSON values, with "kind" that of a fit, or "apply". It is
     written last, so the caller may add to it meanwhile.
     """
     check_output(folder, overwrite, manifest["kind"])

@@ -3,10 +3,9 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,42 +20,42 @@ from stretto.errors import StrettoError
 from stretto.inference.archive import read_arrays, write_arrays
 from stretto.inference.chains import Chains
 from stretto.inference.model_file import ModelArgument, ModelSource, load_model
+from stretto.kinds import kinds
 from stretto.results.checks import Check
-from stretto.results.fit import Fit
 from stretto.results.output import FORMAT, MANIFEST, finish_writing, writing
+from stretto.results.record import Record
 from stretto.results.verdict import Finding, Verdict
 
-_CLASSES = {"motifs": "MotifFit", "influence": "InfluenceFit"}
 _NEEDED = ("trace.nc", "events.nc", "state.npz")
 _WORTH_COMPRESSING = 2_000
 
 
-def save_fit(fit: Fit, folder: Path, overwrite: bool) -> None:
-    from stretto.report import render
-
+def save_fit(fit: Record, files: Mapping[str, bytes], folder: Path, overwrite: bool) -> None:
+    """`files` are the pictures and the page. The fit's checks have been run."""
     tables = {**fit.tables, "diagnostics": fit.diagnostics}
-    manifest: dict[str, Any] = {"kind": fit.kind}
+    manifest: dict[str, Any] = {"kind": fit.model_source.kind}
     with writing(folder, overwrite, manifest) as stage:
-        _write_netcdf(fit.trace, stage / "trace.nc")
+        _write_netcdf(fit.chains.trace, stage / "trace.nc")
         _write_netcdf(xr.DataTree(fit.events.to_dataset()), stage / "events.nc")
         state = {
             "snapshots": fit.chains.snapshots,
             "last_points": fit.chains.last_points,
             "arrays": fit.arrays,
-            "checks": [{"observed": c.observed, "replicated": c.replicated} for c in fit.checks()],
+            "checks": [
+                {"observed": c.observed, "replicated": c.replicated} for c in fit._checks or ()
+            ],
             # The CSV files are the user's to sort and edit, and do not record types.
             "tables": {name: _to_parquet(table) for name, table in tables.items()},
         }
         write_arrays(stage / "state.npz", state)
         for name, table in tables.items():
             write_table(table, stage / f"{name}.csv")
-        for name, picture in fit.pictures().items():
-            (stage / f"{name}.png").write_bytes(picture)
-        (stage / "report.html").write_text(render(fit), encoding="utf-8")
+        for name, content in files.items():
+            (stage / name).write_bytes(content)
         manifest |= _described(fit) | {"sha256": {name: _sha256(stage / name) for name in _NEEDED}}
 
 
-def _described(fit: Fit) -> dict[str, Any]:
+def _described(fit: Record) -> dict[str, Any]:
     words = ("name", "x_label", "y_label", "advice")
     return {
         "settings": fit.settings,
@@ -66,13 +65,13 @@ def _described(fit: Fit) -> dict[str, Any]:
         "model": {"name": fit.model_source.name, "text": fit.model_source.text},
         "checks": [
             {key: getattr(check, key) for key in words} | {"labels": list(map(str, check.labels))}
-            for check in fit.checks()
+            for check in fit._checks or ()
         ],
     }
 
 
 def open_fit(folder: str | Path, *, model: ModelArgument = None) -> Any:
-    """Open the MotifFit or InfluenceFit saved in `folder`.
+    """Open the fit saved in `folder`.
 
     No code from the folder is run. To sample again from a fit that was made with an edited model,
     name that file or function as `model`.
@@ -99,9 +98,8 @@ def open_fit(folder: str | Path, *, model: ModelArgument = None) -> Any:
         kind, used = manifest["kind"], manifest["model"]
         saved_model = ModelSource(kind, used["name"], used["text"], allowed=False)
         checks = [Check(**a, **b) for a, b in zip(manifest["checks"], state["checks"], strict=True)]
-        class_name = _CLASSES[kind]
-    fit_class = getattr(import_module("stretto"), class_name)
-    fit = fit_class(**fields, model_source=_model_source(saved_model, model))
+        registered = kinds()[kind]
+    fit = registered.fit_class(**fields, model_source=_model_source(saved_model, model))
     fit._checks = checks
     return fit
 
@@ -176,8 +174,8 @@ def _from_parquet(data: np.ndarray) -> pd.DataFrame:
     table = pq.ParquetFile(io.BytesIO(data)).read()
     # Parquet restores categories of text only, and labels may be numbers.
     columns = table.schema.pandas_metadata["columns"]
-    kinds = {c["name"]: "category" for c in columns if c["pandas_type"] == "categorical"}
-    return table.to_pandas().astype(kinds)
+    types = {c["name"]: "category" for c in columns if c["pandas_type"] == "categorical"}
+    return table.to_pandas().astype(types)
 
 
 def _sha256(path: Path) -> str:

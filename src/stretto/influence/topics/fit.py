@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
@@ -13,21 +13,28 @@ import pymc as pm
 import xarray as xr
 from matplotlib.figure import Figure
 
+from stretto.data.events import Events
+from stretto.data.options import whole_number
 from stretto.data.reading import read_events
 from stretto.errors import StrettoError
-from stretto.inference.checkpoint import open_checkpoint
-from stretto.inference.workers import Workers
+from stretto.inference.chains import Chains
 from stretto.models.influence.assemble import Assemble, Floats
+from stretto.report import render
 from stretto.results.checks import Check
-from stretto.results.comparison import BLOCKS, Score, block_of
+from stretto.results.diagnostics import diagnose
 from stretto.results.fit import Fit
+from stretto.results.run import Run
+from stretto.results.score import BLOCKS, Score, block_of
 from stretto.samplers.influence.prediction import log_predictive
 
 from . import plots
 from .checks import predictive_checks
-from .covariates import from_arrays
+from .covariates import from_arrays, to_arrays
+from .graph import search
+from .posterior import draw
 from .problem import Problem
-from .tables import parameter_draws
+from .tables import parameter_draws, result_tables
+from .verdict import judge
 
 _FEW_PROCESSES = 8  # More are also drawn as a matrix.
 
@@ -37,6 +44,30 @@ class InfluenceFit(Fit):
 
     kind = "influence"
     main_table = "edges"
+    _page = render
+
+    @classmethod
+    def _infer(cls, run: Run, drivers: Events | None = None) -> Self:
+        """Search for the graph, and draw from the posterior given it."""
+        found = run.earlier.arrays if run.earlier else {}
+        drivers = from_arrays(found["drivers"]) if "drivers" in found else drivers
+        problem = Problem(run.events, run.settings, drivers)
+        found = found or run.remember("search", lambda: search(problem, run.source, run.workers))
+        assemble = problem.assemble(found["n_topics"], found["edges"])
+        chains, diagnostics = Chains(), diagnose({})
+        if run.settings["draws"]:
+            chains, diagnostics = draw(run, assemble, found)
+        tables = result_tables(problem, assemble, found, chains)
+        return cls(
+            events=run.events,
+            chains=chains,
+            settings=run.settings,
+            tables=tables,
+            diagnostics=diagnostics,
+            verdict=judge(problem, assemble, found, tables, diagnostics),
+            model_source=run.source,
+            arrays=found | ({"drivers": to_arrays(drivers)} if drivers else {}),
+        )
 
     @property
     def edges(self) -> pd.DataFrame:
@@ -61,8 +92,6 @@ class InfluenceFit(Fit):
     @cached_property
     def model(self) -> pm.Model:
         """The declared model, on the fit's events and graph."""
-        from stretto.samplers.influence import step  # noqa: F401 (so that pm.sample finds it)
-
         return self.model_source(self._assemble)
 
     def describe(self) -> str:
@@ -86,8 +115,7 @@ class InfluenceFit(Fit):
         that lacks. The hidden topics are left out on purpose, so that they are drawn afresh.
         """
         self._require_draws()
-        if per_chain < 1:
-            raise StrettoError(f"per_chain must be at least 1, not {per_chain}.")
+        per_chain = whole_number(per_chain, "per_chain", 1)
         kept = np.unique(np.linspace(0, self.chains.draws - 1, per_chain).astype(int))
         drawn = self.trace["tables"].to_dataset().isel(draw=kept)
         drawn = drawn[[rv.name for rv in self.model.free_RVs if rv.name in drawn]]
@@ -117,24 +145,6 @@ class InfluenceFit(Fit):
             by_block(unlinked, baseline["topic_words"], baseline["weights"]),
             scored,
         )
-
-    def sample_more(
-        self,
-        draws: int,
-        *,
-        cores: int | None = None,
-        scheduler: Any = None,
-        checkpoint: Any = None,
-        quiet: bool = False,
-    ) -> Self:
-        from .fitting import finish
-
-        self._require_draws()
-        settings = self.settings | {"draws": self.settings["draws"] + draws}
-        problem, source = replace(self._problem, settings=settings), self.model_source
-        checkpoint = open_checkpoint(checkpoint, self.events, settings, source)
-        workers = Workers(cores, scheduler, quiet)
-        return cast(Self, finish(problem, source, self.arrays, workers, checkpoint, self.chains))
 
     def figures(self) -> dict[str, Figure]:
         figures = {"graph": plots.graph_figure(self.edges, self._processes)}
@@ -167,10 +177,6 @@ class InfluenceFit(Fit):
     def _compute_checks(self) -> list[Check]:
         rng = np.random.default_rng(self.settings["seed"])
         return predictive_checks(self._assemble, self._draws, self.settings["max_lag"], rng)
-
-    def _require_draws(self) -> None:
-        if not self.chains.draws:
-            raise StrettoError("This fit has no draws: fit again without --draws 0.")
 
     @property
     def _processes(self) -> pd.Index:

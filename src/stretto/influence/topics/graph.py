@@ -5,8 +5,8 @@ Results are dicts of arrays, which a checkpoint and a saved fit can hold.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -40,7 +40,10 @@ SCRAMBLED = 0.3  # of a chain's first topics
 NEGLIGIBLE = 10.0  # A mode of EM this many nats below the search's is no place to start a chain.
 
 
-def search(problem: Problem, source: ModelSource, map_: Map) -> dict[str, Any]:
+def search(problem: Problem, source: ModelSource, workers: Workers) -> dict[str, Any]:
+    if not workers.quiet:
+        print("Searching for the graph.", file=sys.stderr, flush=True)
+    map_ = spread_over(workers, problem)
     corpus, settings, seed = problem.corpus, problem.settings, problem.settings["seed"]
     given = topics_of(corpus, settings["topics"])
     rules = rules_of(corpus, settings, given)
@@ -119,7 +122,7 @@ def _first_topics(
 def spread_over(workers: Workers, problem: Problem) -> Map:
     """A map for the search's tasks. Small problems are done before local processes could start."""
     small = len(problem.corpus.counts) * len(problem.corpus.age) < WORTH_PROCESSES
-    local = replace(workers, cores=1, scheduler=None)
+    local = Workers(1, quiet=workers.quiet)
 
     def map_(function: Callable[[Any], Any], tasks: list[Any]) -> list[Any]:
         if small and workers.scheduler is None:

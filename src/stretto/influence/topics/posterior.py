@@ -13,13 +13,11 @@ import xarray as xr
 
 from stretto.errors import StrettoError
 from stretto.inference.chains import Arrays, Chains
-from stretto.inference.checkpoint import Checkpoint
 from stretto.inference.model_file import ModelSource
-from stretto.inference.runner import sample_chains
-from stretto.inference.workers import Workers
 from stretto.models.influence.assemble import Assemble, Floats
 from stretto.models.influence.distributions import TABLES
 from stretto.results.diagnostics import diagnose
+from stretto.results.run import Run
 from stretto.samplers.guard import parents_among
 from stretto.samplers.influence.declaration import Declaration
 from stretto.samplers.influence.step import InfluenceStep
@@ -28,7 +26,7 @@ from .quantities import label_free
 from .relabelling import match, relabel
 
 SNAPSHOTS = 25  # of the hidden topics, from each chain
-MOST_PLOTTED = 40  # scalars in `posterior`: ArviZ refuses to draw more at once
+MOST_PLOTTED = 40  # scalars: ArviZ refuses to draw more at once
 MAX_TRACED = 500_000_000  # numbers
 PARAMETERS = (*TABLES, "topic_words")
 
@@ -39,36 +37,22 @@ def build(source: ModelSource, assemble: Assemble) -> tuple[pm.Model, InfluenceS
         return model, InfluenceStep()
 
 
-def draw(
-    source: ModelSource,
-    assemble: Assemble,
-    found: dict[str, Any],
-    settings: dict[str, Any],
-    workers: Workers,
-    checkpoint: Checkpoint | None,
-    after: Chains | None,
-) -> tuple[Chains, pd.DataFrame]:
+def draw(run: Run, assemble: Assemble, found: dict[str, Any]) -> tuple[Chains, pd.DataFrame]:
     """The chains, with the trace in its final form, and their diagnostics."""
-    refuse_large_trace(assemble, settings)
+    source, after = run.source, run.earlier.chains if run.earlier else None
+    refuse_large_trace(assemble, run.settings)
     declared = Declaration(source(assemble))
     hyperparameters = _hyperparameters(declared)
     names = ["topic_words", *(name for name, shape in declared.shapes.items() if all(shape))]
     if after:
         groups = {"posterior": after.trace["tables"], "sample_stats": after.trace["sample_stats"]}
         after = replace(after, trace=xr.DataTree.from_dict(groups))
-    chains = sample_chains(
+    chains = run.sample(
         partial(build, source, assemble),
-        tune=settings["tune"],
-        draws=settings["draws"] - (after.draws if after else 0),
-        chains=settings["chains"],
-        seed=settings["seed"],
+        after,
         var_names=[*hyperparameters, *names],
         initvals=[{"topics": topics.astype(np.int64)} for topics in found["starts"]],
         snapshot=partial(_aligned_topics, assemble, found["mode"]["topic_words"]),
-        snapshot_every=settings["keep_every"],
-        workers=workers,
-        checkpoint=checkpoint,
-        after=after,
     )
 
     trace = chains.trace
@@ -82,7 +66,7 @@ def draw(
     }
     drawn = drawn.assign(derived).assign(log_joint=trace["sample_stats"]["log_joint"])
     free = drawn[["log_joint", *hyperparameters, *derived]]
-    trace["tables"], trace["posterior"] = drawn, _plottable(free)
+    trace["tables"], trace["posterior"] = drawn, _with_means(free)
     trace["observed_data"] = xr.Dataset({"words": ("token", assemble.corpus.tokens[1])})
     return chains, diagnose(free)
 
@@ -109,14 +93,16 @@ def _hyperparameters(declared: Declaration) -> list[str]:
     return [variable.name for variable in (*declared.hyperparameters.rvs, *derived)]
 
 
-def _plottable(free: xr.Dataset) -> xr.Dataset:
-    """As many whole variables as ArviZ plots at once; of the others, the mean. No constants."""
+def _with_means(free: xr.Dataset) -> xr.Dataset:
+    """Every variable that varies; and the mean of each that ArviZ could not plot with the rest."""
     kept, room = {}, MOST_PLOTTED - len(free)
     for name, values in free.items():
-        size = values[0, 0].size
-        if size - 1 <= room and (values != values[0, 0]).any(("chain", "draw")).all():
-            kept[name], room = values, room - size + 1
-        elif (values != values[0, 0]).any():
+        size, varies = values[0, 0].size, (values != values[0, 0]).any(("chain", "draw"))
+        if varies.any():
+            kept[name] = values
+        if size - 1 <= room and varies.all():
+            room -= size - 1
+        elif varies.any():
             kept[f"mean_{name}"] = values.mean(values.dims[2:])
     return xr.Dataset(kept, attrs=free.attrs)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from stretto.data.options import whole_number
 from stretto.errors import StrettoError
 from stretto.models.influence.assemble import Corpus, Edge, is_acyclic
 from stretto.samplers.influence.alone import MOST_TOPICS
@@ -17,13 +18,6 @@ MAX_TOPICS = 30
 MAX_LAG = 50
 MAX_CANDIDATE_ENTRIES = 50_000_000  # candidate edges × topics²
 MAX_POSTER_CONTEXTS = 100
-
-
-def whole_number(value: Any, option: str, least: int, most: float = np.inf) -> int:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
-        span = f"from {least} up" if most == np.inf else f"from {least} to {most}"
-        raise StrettoError(f"{option} must be a whole number {span}, not {value!r}.")
-    return int(value)
 
 
 def topics_of(corpus: Corpus, topics: int | Mapping[str, int] | None) -> list[int | None]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from stretto.samplers.motifs.alignment import resemblance, shifted
+from stretto.models.motifs.shifts import resemblance, shifted
 
 from .draw import Draw
 

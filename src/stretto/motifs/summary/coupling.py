@@ -4,6 +4,7 @@ A motif fitted to the same events always lines up with them. So motifs are found
 alternate stretches of time and tested on the others, against each word shifted on its own.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,15 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from stretto.inference.chains import Arrays
 from stretto.inference.workers import Workers
 from stretto.models.motifs import MotifData
-from stretto.motifs.problem import Problem
-from stretto.samplers.motifs import DEFAULT_MOVES
-from stretto.samplers.motifs.alignment import resemblance
-from stretto.samplers.motifs.kernels.coincidence import coincidences
-from stretto.samplers.motifs.state import State, as_stream
+from stretto.models.motifs.shifts import resemblance
 
+from .coincidence import coincidences
 from .consensus import SAME_MOTIF
 
 LEVEL = 0.05  # for all motifs of a fit together
@@ -31,20 +28,17 @@ MOST_WORDS_TESTED = 40
 LEAST_WORD_SHARE = 0.01
 MOST_WORD_SHARE = 0.7  # A motif that is mostly one word's bursts needs two more to be a sequence.
 REPLICATES = 128
-ROUNDS, SWEEPS, SETTLING = 45, 5, 5
+
+Refit = Callable[[MotifData, np.random.Generator], NDArray]  # to the motifs' counts in those data
 
 
 def coupling_p_values(
-    problem: Problem, tables: NDArray, seed: int, workers: Workers
+    data: MotifData, refit: Refit, tables: NDArray, seed: int, workers: Workers
 ) -> NDArray[np.float64]:
     """For each table of counts, a p-value that is corrected for all the motifs tried."""
     if not len(tables):
         return np.ones(0)
-    # Loads the kernel before the workers fork, and PyMC makes its initial point once.
-    _log_p_value(
-        np.ones((1, 2, 1)), np.ones(1, np.int64), np.ones((2, 1)), np.random.default_rng(0)
-    )
-    test = partial(_test_half, problem, problem.initial_hyperparameters, tables, seed)
+    test = partial(_test_half, data, refit, tables, seed)
     log_p, tried = zip(*workers.map(test, [0, 1]), strict=True)
     return np.minimum(np.exp(np.min(log_p, axis=0)) * max(sum(tried), 1), 1.0)
 
@@ -78,14 +72,14 @@ class _Blocks:
 
 
 def _test_half(
-    problem: Problem, start: Arrays, tables: NDArray, seed: int, half: int
+    data: MotifData, refit: Refit, tables: NDArray, seed: int, half: int
 ) -> tuple[NDArray, int]:
     """Log p-values on this half, and the number of motifs found without it."""
-    data, rng = problem.data, np.random.default_rng([seed, half, 2**31])
+    rng = np.random.default_rng([seed, half, 2**31])
     blocks, log_p = _Blocks(data), np.zeros(len(tables))
     if blocks.widths.size < 2:
         return log_p, 0
-    found = _find_motifs(problem, start, blocks.without(data, half), rng)
+    found = refit(blocks.without(data, half), rng)
     if not len(found):
         return log_p, 0
     rough, exact, _ = resemblance(tables, found)
@@ -99,18 +93,6 @@ def _test_half(
             activity, tested = _activity(data, blocks, held_out, words)
             log_p[motif] = _log_p_value(activity, blocks.widths[tested], found[twin, words], rng)
     return log_p, len(found)
-
-
-def _find_motifs(
-    problem: Problem, start: Arrays, data: MotifData, rng: np.random.Generator
-) -> NDArray:
-    state = State(as_stream(data), len(data.words), data.slots)
-    chain = problem.step.new_chain(state, start, rng)
-    chain.moves = DEFAULT_MOVES
-    for round_ in range(ROUNDS):
-        chain.advance(SWEEPS, repair=round_ < ROUNDS - SETTLING)
-    motifs = np.flatnonzero(state.tables.occupancy > 1)
-    return state.motif_counts(motifs).astype(float)
 
 
 def _main_words(table: NDArray) -> NDArray:

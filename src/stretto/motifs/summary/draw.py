@@ -1,59 +1,40 @@
-"""The whole latent states that a fit keeps, a few from each chain."""
+"""One posterior draw as a summary reads it, whatever sampler made it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, gammaln
 
-from stretto.inference.chains import Arrays
 from stretto.models.motifs import MotifData
-from stretto.samplers.motifs import MotifStep
-from stretto.samplers.motifs.density import log_rising
-from stretto.samplers.motifs.step import compact
-
-
-def snapshot(names: Sequence[str], point: Arrays) -> Arrays:
-    """A point without φ and unused slots. `names` are those of o, k, ost and log φ."""
-    seat, slot, start, first = compact(*(point[name] for name in names[:3]))
-    latent = {"seat": seat, "slot": slot.astype(np.int32), "start": start, "first": first}
-    return latent | {f"point.{name}": point[name] for name in point if name not in names}
+from stretto.models.motifs.densities import log_rising
 
 
 @dataclass(frozen=True)
 class Draw:
-    """One kept state. Occurrences are numbered by first event, and motifs from 0 without gaps."""
+    """Occurrences are numbered by first event, and motifs from 0 without gaps."""
 
     data: MotifData
     seat: NDArray  # by event; -1 in the background
-    first: NDArray  # by occurrence, like the next three
+    document: NDArray  # by occurrence, like the next two
     motif: NDArray
     start: NDArray  # a bin of its own document
-    size: NDArray
-    slots: NDArray  # by motif
-    point: Arrays  # the hyperparameters
-    inputs: Arrays  # alpha, gamma, eta, share and background_words
+    inputs: dict[str, NDArray]  # alpha, gamma, eta, share and background_words
 
-    @classmethod
-    def of(cls, kept: Arrays, step: MotifStep) -> "Draw":
-        slots, motif = np.unique(kept["slot"], return_inverse=True)
-        size = np.bincount(kept["seat"] + 1, minlength=motif.size + 1)[1:]
-        point = {n.removeprefix("point."): v for n, v in kept.items() if n.startswith("point.")}
-        inputs = step.hyperparameters.inputs(point)
-        if step.words:
-            inputs["background_words"] = step.words.backward(point[step.words.name])
-        seat, first, start = kept["seat"], kept["first"], kept["start"]
-        return cls(step.data, seat, first, motif, start, size, slots, point, inputs)
+    @cached_property
+    def size(self) -> NDArray:
+        """The events of each occurrence."""
+        return np.bincount(self.seat + 1, minlength=self.motif.size + 1)[1:]
 
     @property
-    def document(self) -> NDArray:
-        return self.data.document[self.first]
+    def n_motifs(self) -> int:
+        return int(self.motif.max(initial=-1)) + 1
 
     def counts(self) -> NDArray[np.int64]:
         """Motif by word by lag."""
         data, cells = self.data, np.prod(self.data.shape)
-        beyond = self.slots.size * cells
+        beyond = self.n_motifs * cells
         base = np.append(self.motif * cells - self.start, beyond)
         keys = np.where(
             self.seat < 0, beyond, base[self.seat] + data.word * data.length + data.time

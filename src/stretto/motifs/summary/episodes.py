@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from stretto.samplers.motifs.huddles import close_pairs, huddled_distances, typical_size
+from stretto.models.motifs.huddles import close_pairs, huddled_distances, typical_size
 
 from .occurrences import SEEN_SIZE
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stretto.samplers.motifs.state import document_origins
+from stretto.models.motifs.data import document_origins
 
 LIKELY = 0.5  # probability
 REAL_SIZE = 0.5  # of the typical size, for an occurrence's posterior mean

@@ -8,17 +8,17 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from stretto.data.events import Events
-from stretto.samplers.motifs.alignment import shifted
+from stretto.models.motifs.shifts import shifted
 
 from .draw import Draw
-from .findings import Found, from_onset
 from .occurrences import Occurrences, spaced_origins
+from .support import FoundMotif, from_onset
 
 MOST_TABLE_VALUES = 20_000_000  # in the trace; past it, only the sums over words and over lags
 
 
 def result_tables(
-    events: Events, reported: Sequence[Found], length: int
+    events: Events, reported: Sequence[FoundMotif], length: int
 ) -> dict[str, pd.DataFrame]:
     numbers = np.arange(1, len(reported) + 1)
     tables = np.array([from_onset(one.phi, one.motif.onset) for one in reported])
@@ -73,7 +73,7 @@ def by_document(events: Events, length: int, found: Occurrences) -> tuple[NDArra
     return document, found._replace(start=found.start - origins[document])
 
 
-def likely_starts(events: Events, reported: Sequence[Found], length: int) -> list[NDArray]:
+def likely_starts(events: Events, reported: Sequence[FoundMotif], length: int) -> list[NDArray]:
     """For each motif, the documents and first bins of its likely occurrences."""
     located = (by_document(events, length, one.occurrences.likely()) for one in reported)
     return [
@@ -100,7 +100,7 @@ def leading_words(table: NDArray, labels: pd.Index) -> str:
 
 
 def aligned_group(
-    events: Events, reported: Sequence[Found], draws: Sequence[Sequence[Draw]], every: int
+    events: Events, reported: Sequence[FoundMotif], draws: Sequence[Sequence[Draw]], every: int
 ) -> xr.Dataset:
     """Each reported motif in each kept draw. A draw without the motif holds zeros."""
     n_words, length = draws[0][0].data.shape

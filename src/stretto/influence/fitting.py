@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from zlib import crc32
@@ -10,23 +9,18 @@ from zlib import crc32
 import numpy as np
 
 from stretto.data.durations import Duration
+from stretto.data.options import sampling_options, whole_number
 from stretto.data.reading import read_events
 from stretto.errors import StrettoError
-from stretto.inference.chains import Chains
-from stretto.inference.checkpoint import Checkpoint, open_checkpoint
-from stretto.inference.model_file import ModelArgument, ModelSource, load_model
-from stretto.inference.progress import announce_compilation
+from stretto.inference.model_file import ModelArgument
 from stretto.inference.workers import Workers
-from stretto.results.diagnostics import diagnose
 
-from .covariates import read_covariates, to_arrays
-from .fit import InfluenceFit
-from .graph import METHODS, search, spread_over
-from .posterior import SNAPSHOTS, draw
-from .problem import Problem
-from .rules import MAX_LAG, whole_number
-from .tables import result_tables
-from .verdict import judge
+from .topics.covariates import read_covariates
+from .topics.fit import InfluenceFit
+from .topics.graph import METHODS
+from .topics.posterior import SNAPSHOTS
+from .topics.problem import Problem
+from .topics.rules import MAX_LAG
 
 
 def fit_influence(
@@ -89,56 +83,16 @@ def fit_influence(
         "forbid": _as_lists(forbid, "forbid"),
         "max_parents": max_parents,
         "method": method,
-        "chains": whole_number(chains, "--chains", 1),
-        "draws": whole_number(draws, "--draws", 0),
-        "tune": whole_number(tune, "--tune", 0),
-        "seed": whole_number(seed, "--seed", 0),
+        **sampling_options(chains, whole_number(draws, "--draws", 0), tune, seed, fewest_draws=0),
         "keep_every": max(1, int(draws) // SNAPSHOTS),
     }
-    source, workers = load_model("influence", model), Workers(cores, scheduler, quiet)
+    workers = Workers(cores, scheduler, quiet)
     reading["with_process"] = True
     events = read_events(events, **reading)
-    if not quiet:
-        print(f"Read {events.describe()}", flush=True)
     drivers = None if covariates is None else read_covariates(covariates, events, reading)
     problem = Problem(events, settings, drivers)
     settings["covariates"] = None if drivers is None else _summary(problem)
-    checkpoint = open_checkpoint(checkpoint, events, settings, source)
-
-    def compute() -> dict[str, Any]:
-        if not quiet:
-            print("Searching for the graph.", file=sys.stderr, flush=True)
-        return search(problem, source, spread_over(workers, problem))
-
-    with announce_compilation(quiet):
-        found = checkpoint.remember("search", compute) if checkpoint else compute()
-    return finish(problem, source, found, workers, checkpoint)
-
-
-def finish(
-    problem: Problem,
-    source: ModelSource,
-    found: dict[str, Any],
-    workers: Workers,
-    checkpoint: Checkpoint | None,
-    after: Chains | None = None,
-) -> InfluenceFit:
-    """Draw from the posterior given the graph that was found, and summarise."""
-    assemble, settings = problem.assemble(found["n_topics"], found["edges"]), problem.settings
-    chains, diagnostics = Chains(), diagnose({})
-    if settings["draws"]:
-        chains, diagnostics = draw(source, assemble, found, settings, workers, checkpoint, after)
-    tables = result_tables(problem, assemble, found, chains)
-    return InfluenceFit(
-        events=problem.events,
-        chains=chains,
-        settings=settings,
-        tables=tables,
-        diagnostics=diagnostics,
-        verdict=judge(problem, assemble, found, tables, diagnostics),
-        model_source=source,
-        arrays=found | ({"drivers": to_arrays(problem.drivers)} if problem.drivers else {}),
-    )
+    return InfluenceFit.run(events, model, settings, workers, checkpoint, drivers=drivers)
 
 
 def _as_lists(edges: Iterable[Sequence[Any]], name: str) -> list[list[Any]]:

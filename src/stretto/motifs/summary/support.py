@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stretto.inference.workers import Workers
-from stretto.motifs.problem import Problem
-from stretto.samplers.motifs.alignment import shifted
-from stretto.samplers.motifs.huddles import typical_size
+from stretto.models.motifs.huddles import typical_size
+from stretto.models.motifs.shifts import shifted
 
 from . import coupling
 from .consensus import Motif, match_motifs
@@ -22,7 +21,7 @@ FEWEST_OCCURRENCES = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class FoundMotif:
     """A motif over all chains. Lags are those of the sampler's window; starts are spaced."""
 
     motif: Motif
@@ -56,30 +55,30 @@ class Found:
 
 
 def find(
-    problem: Problem, draws: Sequence[Sequence[Draw]], seed: int, workers: Workers
-) -> list[Found]:
+    refit: coupling.Refit, draws: Sequence[Sequence[Draw]], seed: int, workers: Workers
+) -> list[FoundMotif]:
     """Every lasting motif. The reported ones come first: coupled before others, then by size."""
-    motifs = match_motifs(draws)
+    motifs, data = match_motifs(draws), draws[0][0].data
     tables = np.array([motif.counts for motif in motifs])
-    p_values = coupling.coupling_p_values(problem, tables, seed, workers)
+    p_values = coupling.coupling_p_values(data, refit, tables, seed, workers)
     n_draws = sum(map(len, draws))
     eta = sum(draw.inputs["eta"] for chain in draws for draw in chain) / n_draws
-    origins = spaced_origins(problem.data.spans, problem.data.length)
+    origins = spaced_origins(data.spans, data.length)
     found = []
     for motif, p_value in zip(motifs, p_values, strict=True):
         seen = []
         for sighting in motif.sightings:
             draw = draws[sighting.chain][sighting.draw]
             mine = np.flatnonzero(draw.motif == sighting.motif)
-            start = origins[draw.data.document[draw.first[mine]]] + draw.start[mine]
+            start = origins[draw.document[mine]] + draw.start[mine]
             seen.append(pooled(start - sighting.shift, draw.size[mine]))
-        reach = episode_reach(seen, problem.data.length)
+        reach = episode_reach(seen, data.length)
         seen = [episodes(*one, reach) for one in seen]
         typical = typical_size(np.concatenate([sizes for _, sizes in seen]))
         occurrences = summarise(seen, n_draws, motif.counts, typical, reach)
         phi = (motif.counts + eta) / (motif.counts + eta).sum()
         found_by = motif.found_by(draws)
-        found.append(Found(motif, phi, occurrences, typical, reach, found_by, p_value))
+        found.append(FoundMotif(motif, phi, occurrences, typical, reach, found_by, p_value))
     return sorted(found, key=lambda one: (not one.reported, not one.coupled, -one.events))
 
 
@@ -89,9 +88,11 @@ def from_onset(table: NDArray, onset: int) -> NDArray:
     return moved / moved.sum(axis=(-2, -1), keepdims=True)
 
 
-def event_motifs(reported: Sequence[Found], draws: Sequence[Sequence[Draw]]) -> NDArray[np.int16]:
+def event_motifs(
+    reported: Sequence[FoundMotif], draws: Sequence[Sequence[Draw]]
+) -> NDArray[np.int16]:
     """Each event's likeliest motif, from 1, or 0 for none: by each chain, and last by all."""
-    numbers = [[np.zeros(draw.slots.size, np.int16) for draw in chain] for chain in draws]
+    numbers = [[np.zeros(draw.n_motifs, np.int16) for draw in chain] for chain in draws]
     for number, one in enumerate(reported, 1):
         for sighting in one.motif.sightings:
             numbers[sighting.chain][sighting.draw][sighting.motif] = number

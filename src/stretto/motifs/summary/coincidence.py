@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import kernel
+from stretto.models.compiled import compiled
 
 
-@kernel
+@compiled(error_model="numpy", nogil=True)
 def coincidences(
     activity: NDArray[np.float64],  # block by word by bin
     widths: NDArray[np.int64],  # by block: its bins
