@@ -105,7 +105,7 @@ def test_a_stopped_fit_resumes(command, capsys, kind, stop):
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
         said = process.stderr.read()
     if stop == signal.SIGINT:
-        assert process.returncode == 130
+        assert process.returncode == 130, said
         assert "--resume" in said and "Traceback" not in said
     kept = checkpoint.load("chain-0")["sample_stats"]["log_joint"]
     assert 10 <= len(kept) < 600
