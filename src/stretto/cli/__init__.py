@@ -1,5 +1,6 @@
 """The `stretto` command. Nothing heavy is imported until a subcommand runs."""
 
+import _thread
 import argparse
 import atexit
 import gc
@@ -7,10 +8,11 @@ import io
 import os
 import shlex
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from stretto.errors import StrettoError
 
@@ -50,10 +52,19 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"stretto: warning: {message}", file=sys.stderr)
 
 
+def _keep_interrupt(ignored: Any) -> None:
+    """Python drops a Ctrl-C that lands in a finalizer, as it does during a long collection."""
+    if isinstance(ignored.exc_value, KeyboardInterrupt):
+        threading.Timer(0.05, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(ignored)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # Collecting while the libraries load, and again as they unload, costs over a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.unraisablehook = _keep_interrupt
     # PyTensor would spend 20 s of a first run compiling C for functions that are hardly called.
     os.environ["PYTENSOR_FLAGS"] = "cxx=," + os.environ.get("PYTENSOR_FLAGS", "")
     if isinstance(sys.stdout, io.TextIOWrapper):
