@@ -76,7 +76,10 @@ def test_file_formats(tmp_path):
         ("a.json", "[]", "no events"),
         ("a.parquet", "time,word\n", "as Parquet"),
         ("a.csv.gz", "time,word\n", "Cannot read"),
-        ("a.xlsx", "", "Save it as CSV"),
+        ("a.xls", "", "Save it as CSV"),
+        ("a.tar.xz", "x", "Cannot read"),
+        ("a.xlsm", "x", "as an Excel workbook"),
+        ("a.nwb", "x", "as NWB"),
     ],
 )
 def test_bad_files(tmp_path, name, content, message):

@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from stretto.data.events import Events
 
 _COLUMNS = {
-    "time": "when each event happened",
+    "time": "when each event happened, or columns A,B,C to join",
     "word": "what happened",
     "document": "separate recordings, if there are several",
     "count": "how many events each row stands for, if not one",
     "process": "the process that each event belongs to",
 }
 _OPTIONS = (*_COLUMNS, "bin", "columns", "wide", "levels", "epochs")
-_OPTIONS += ("separator", "decimal", "date_format", "timezone", "encoding")
+_OPTIONS += ("separator", "decimal", "date_format", "timezone", "encoding", "sheet", "units")
 
 
 def add_input_options(parser: ArgumentParser, with_process: bool, with_bin: bool = True) -> None:
@@ -25,7 +25,7 @@ def add_input_options(parser: ArgumentParser, with_process: bool, with_bin: bool
         "events",
         metavar="EVENTS",
         nargs="+",
-        help="CSV, TSV, Parquet, .tdoc or JSON; several files are several documents",
+        help="CSV, Parquet, .xlsx, .nwb, .tdoc, JSON or a Kilosort folder; several are documents",
     )
     add = parser.add_argument_group("reading EVENTS").add_argument
     if with_bin:
@@ -42,9 +42,15 @@ def add_input_options(parser: ArgumentParser, with_process: bool, with_bin: bool
         add("--epochs", metavar="FILE", help="the time observed: start, end and perhaps document")
     add("--separator", metavar="CHAR", help="between columns (default: as the header shows)")
     add("--decimal", metavar="CHAR", help="decimal mark, . or , (needed only where ambiguous)")
-    add("--date-format", metavar="F", help="day-first, month-first, serial, or like %%d.%%m.%%y")
+    add(
+        "--date-format",
+        metavar="F",
+        help="day-first, month-first, serial, unix, or like %%d.%%m.%%y",
+    )
     add("--timezone", metavar="ZONE", help="zone of the timestamps, such as Europe/Berlin")
     add("--encoding", metavar="NAME", help="encoding of text files (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="sheet of a workbook that has several")
+    add("--units", metavar="A,B", help="a Kilosort folder's labels to read, or all (default: good)")
     parser.set_defaults(with_process=with_process)
 
 

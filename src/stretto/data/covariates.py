@@ -12,9 +12,9 @@ import pandas as pd
 
 from stretto.data.durations import DAY, Duration, as_fraction, parse_duration
 from stretto.data.events import Events, Floats, Integers
+from stretto.data.reading.assembly import OFFSETS_DIFFER, binned
 from stretto.data.reading.pooling import positions_in
 from stretto.data.reading.quantiles import quantile_words
-from stretto.data.reading.reader import OFFSETS_DIFFER, binned
 from stretto.data.reading.table import options_beside
 from stretto.data.reading.times import check_same_clock
 from stretto.errors import StrettoError
@@ -29,9 +29,9 @@ def read_covariates(source: Any, events: Events, reading: Mapping[str, Any]) -> 
     `reading` holds the keywords of `read_events` that were given for the events.
     """
     if not isinstance(source, Events):
-        options = options_beside(reading, wide=True, with_process=True, values=True)
+        options = options_beside(reading, wide=True, with_process=True, values=True, like=events)
         try:
-            source = binned(source, options, like=events)
+            source = binned(source, options)
         except StrettoError as error:
             raise StrettoError(f"In the covariates: {error}") from None
     for note in source.notes:

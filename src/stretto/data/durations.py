@@ -4,9 +4,11 @@ import math
 import re
 from datetime import timedelta
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
+from stretto.data.extras import is_a
 from stretto.errors import StrettoError
 
 type Duration = float | str | Fraction | timedelta | np.timedelta64
@@ -15,6 +17,7 @@ DAY = 86_400
 _SECONDS_IN = {
     name: Fraction(seconds)
     for names, seconds in {
+        "ns nanosecond nanoseconds": "1e-9",
         "us µs microsecond microseconds": "1e-6",
         "ms millisecond milliseconds": "1e-3",
         "s sec secs second seconds": "1",
@@ -26,6 +29,7 @@ _SECONDS_IN = {
     for name in names.split()
 }
 _WRITTEN = re.compile(r"([-+]?[\d.]+(?:[eE][-+]?\d{1,2})?)(?:/([\d.]+))?\s*([^\W\d]*)")
+_TIMEDELTA = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")  # As it prints.
 
 
 def as_fraction(number: float) -> Fraction:
@@ -39,9 +43,7 @@ def parse_duration(value: Duration, name: str, timestamps: bool) -> Fraction:
 
     Plain numbers in a time column count as seconds where a duration has a unit.
     """
-    if isinstance(value, timedelta | np.timedelta64):
-        value = f"{np.timedelta64(value, 'us').astype(np.int64)}us"
-    written = _WRITTEN.fullmatch(str(value).strip())
+    written = _WRITTEN.fullmatch(_spelled(value))
     try:
         number, divisor, unit = written.groups() if written else ("", "", "")
         duration = Fraction(number) / Fraction(divisor or 1)
@@ -63,7 +65,28 @@ def parse_duration(value: Duration, name: str, timestamps: bool) -> Fraction:
 
 
 def has_unit(value: Duration) -> bool:
-    return isinstance(value, timedelta | np.timedelta64) or str(value).strip()[-1:].isalpha()
+    return _spelled(value)[-1:].isalpha()
+
+
+def in_seconds(value: Any) -> Any:
+    """A quantity of time, such as neo's, as plain seconds. Anything else as it is."""
+    if not is_a(value, "quantities", "Quantity"):
+        return value
+    try:
+        return value.magnitude.astype(float) * float(value.units.rescale("s"))
+    except ValueError:
+        raise StrettoError(f"{value.dimensionality} is not a unit of time.") from None
+
+
+def _spelled(value: Duration) -> str:
+    if isinstance(value, timedelta | np.timedelta64):
+        return f"{np.timedelta64(value, 'us').astype(np.int64)}us"
+    if (seconds := in_seconds(value)) is not value:
+        return f"{seconds}s"
+    if clock := _TIMEDELTA.fullmatch(text := str(value).strip()):
+        days, hours, minutes, rest = map(Fraction, clock.groups("0"))
+        return f"{days * DAY + hours * 3600 + minutes * 60 + rest}s"
+    return text
 
 
 def format_duration(duration: Fraction, timestamps: bool) -> str:

@@ -14,6 +14,7 @@ from .times import Times
 
 _MOST_BINS_IN_LENGTH, _USUAL_BINS_IN_LENGTH = 64, 30
 _MICROSECONDS = 10**6
+_LONGEST_SECONDS = 36_500 * DAY
 _ROUND_SECONDS = (
     1,
     2,
@@ -42,6 +43,11 @@ def bin_times(
     unit = _MICROSECONDS if times.timestamps else 1
     if not times.timestamps and np.abs(times.values).max() >= 2.0**62:
         raise StrettoError("The times are too large to count in bins: rescale the time column.")
+    longest = _LONGEST_SECONDS if times.timestamps else 2**61
+    for name, duration in (("--bin", width), ("The length or delay", length)):
+        if duration and duration > longest:
+            limit = format_duration(Fraction(longest), times.timestamps)
+            raise StrettoError(f"{name} is past the limit of {limit}: lower it, or check its unit.")
     if times.timezone and width is None:
         # Daily times keep to the wall clock when it changes for the summer.
         step = Grid(times.by_wall_clock().values, True).step
@@ -56,7 +62,7 @@ def bin_times(
     if grid.times[-1] / step > 1e14 or abs(first_bin) > 2**62 or (times.timestamps and step < 1):
         raise StrettoError(
             f"A bin of {format_duration(width, times.timestamps)} is too narrow for these times: "
-            "raise --bin."
+            "raise --bin. The limits are 1e14 bins from first to last, and 1us for timestamps."
         )
     rounding = max(grid.shortfall(step), grid.shortfall(grid.step) if grid.step else 0)
     slack = rounding + min(grid.noise, float(step) / 4)

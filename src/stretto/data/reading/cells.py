@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .table import Options, Table
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+_MOST_STATES = 20
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+)(?:[{1}]\d*)?|[{1}]\d+)(?:e[-+]?\d+)?"
 _NUMBER = _NUMBER.replace(r"\d", "[0-9]")  # Arrow converts no other script's digits.
@@ -45,6 +46,22 @@ def is_prose(cells: pd.Series) -> bool:
     return not text.str.contains(r"\d").any() and not _plain(text).isin(_MISSING).all()
 
 
+def states(cells: pd.Series) -> pd.Series:
+    """The cells as text, empty where they are missing. "none" may well be a state."""
+    text = as_text(cells)
+    return text.mask(_plain(text).isin(set(_MISSING) - {"none"}), "")
+
+
+def holds_states(cells: pd.Series) -> bool:
+    """Text such as open and shut, unlike remarks: a few values that recur, in most rows."""
+    if not is_prose(cells):
+        return False
+    filled = (text := states(cells))[text != ""]
+    return 2 * len(filled) > len(text) and 2 <= filled.nunique() <= min(
+        _MOST_STATES, len(filled) - 1
+    )
+
+
 def truth_as_numbers(cells: pd.Series) -> pd.Series:
     """A column of True and False, or of yes and no, as 1 and 0. Any other as it is."""
     if pd.api.types.is_numeric_dtype(cells):
@@ -69,7 +86,7 @@ def numbers(
 def counts(
     cells: pd.Series, table: Table, options: Options, allow_missing: bool = False
 ) -> NDArray[np.float64]:
-    values = np.nan_to_num(numbers(cells, table, options, allow_missing).astype(float))
+    values = numbers(cells, table, options, allow_missing).astype(float)
     if (bad := (values < 0) | (np.abs(values - np.rint(values)) > 1e-6)).any():
         table.refuse(cells, bad, "is not a count: counts are whole numbers, 0 or more")
     return np.rint(values)

@@ -6,6 +6,7 @@ import re
 from itertools import islice
 from statistics import mode
 
+import numpy as np
 import pandas as pd
 
 from stretto.errors import StrettoError
@@ -42,7 +43,7 @@ def read_delimited(data: bytes, name: str, options: Options) -> Table:
             skipinitialspace=True,
             chunksize=max(1000, 2_000_000 // len(header)),
         )
-        cells = pd.concat(chunk.apply(lambda column: column.str.strip()) for chunk in chunks)
+        cells = pd.concat(chunks)
     except pd.errors.ParserError as error:
         if found := re.search(r"in line (\d+), saw", str(error)):
             raise _too_long(name, f"line {skipped + int(found[1])}", separator) from None
@@ -56,13 +57,36 @@ def read_delimited(data: bytes, name: str, options: Options) -> Table:
 
     if not pd.api.types.is_integer_dtype(cells.index) and len(cells):
         raise _too_long(name, place(0), separator)  # pandas took the surplus for an index.
+    if b'"' in data and (swallowing := _swallowing(cells, separator)).any():
+        raise StrettoError(
+            f"{name}, {place(int(swallowing.argmax()))}: a lone quote swallows the rows up to the "
+            'next one. Write a quote that is text twice, inside quotes: """" or """so".'
+        )
+    for column in cells:
+        cells[column] = cells[column].str.strip()
     filled = (cells != "").to_numpy(dtype=bool)
     if filled[:, -1].any():
         raise _too_long(name, place(filled[:, -1].argmax()), separator)
     named = [i for i, title in enumerate(header) if title or filled[:, i].any()]
     frame = cells[named].set_axis([header[i] for i in named], axis="columns")
     kept = filled.any(axis=1)
+    for row in np.flatnonzero(kept)[[0, -1]] if kept.any() else ():  # A rule, such as -----+-----.
+        kept[row] = not re.fullmatch(r"(?=.*[-=_]{3})[-=_+:| ]+", "".join(cells.iloc[row]))
     return Table(frame if kept.all() else frame[kept], name, place, semicolons=separator == ";")
+
+
+def _swallowing(cells: pd.DataFrame, separator: str) -> np.ndarray:
+    """The rows with a quoted cell whose lines are rows themselves, by their separators."""
+    found = np.zeros(len(cells), dtype=bool)
+    for _, column in cells.items():
+        if (broken := column.str.contains("\n", regex=False).to_numpy(dtype=bool)).any():
+            text = column[broken]
+            marks, breaks = text.str.count(re.escape(separator)), text.str.count("\n")
+            whole_rows = marks == breaks * (cells.shape[1] - 2)
+            if separator == "\t":  # Prose holds commas, but hardly tabs.
+                whole_rows = marks >= breaks
+            found[broken] |= (whole_rows & text.str.contains(r"\d")).to_numpy(dtype=bool)
+    return found
 
 
 def _layout(head: list[str], name: str, options: Options) -> tuple[str, int, list[str]]:
@@ -81,6 +105,7 @@ def _layout(head: list[str], name: str, options: Options) -> tuple[str, int, lis
         return _layout_without_header(splits, list(options.columns), name)
 
     wanted = {folded(options.name_of(role)) for role in ("time", "word")}
+    wanted |= set(map(folded, options.name_of("time").split(",")))
     if options.wide and "time" not in options.names:
         wanted = set(WIDE_TIME_NAMES)
     if options.beside:
@@ -100,7 +125,14 @@ def _layout(head: list[str], name: str, options: Options) -> tuple[str, int, lis
     separator = max(splits, key=merit)
     if not merit(separator)[0] and " " in splits:
         separator = " "
-    _, skipped, header = max(splits[separator], key=lambda row: likeness_to_header(row[2]))
+    rows = splits[separator]
+    widest = max(len(cells) for *_, cells in rows[len(rows) // 2 :])
+
+    def rank(cells: list[str]) -> tuple[int, bool, int]:
+        matches, filled = likeness_to_header(cells)
+        return matches, filled < widest, filled  # A title may have more cells than the rows.
+
+    _, skipped, header = max(rows, key=lambda row: rank(row[2]))
     return separator, skipped, header
 
 

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from stretto.data.durations import DAY, as_fraction
+from stretto.data.durations import DAY, as_fraction, in_seconds
 from stretto.data.events import Events, Floats, Integers, clipped
+from stretto.data.extras import is_a
 from stretto.errors import StrettoError
 
 from . import cells
+from .nwb import is_nwb, read_intervals
 from .pooling import positions_in
 from .sources import table_of
 from .table import Options, Table
@@ -30,7 +32,7 @@ class Epochs(NamedTuple):
 
 
 def read_epochs(source: Any, options: Options) -> Epochs:
-    options = replace(options, columns=None, wide=False, beside=True)
+    options = replace(options, columns=None, wide=False, sheet=None, beside=True)
     table = _epoch_table(source, options)
     if table.frame.empty:
         raise StrettoError(f"{table.name} holds no epochs.")
@@ -89,16 +91,30 @@ def within(events: Events, epochs: Epochs, one_of_many: bool = False) -> Events:
 
 
 def _epoch_table(source: Any, options: Options) -> Table:
-    if isinstance(source, Mapping):
-        source = pd.DataFrame(source)
-    elif hasattr(source, "as_dataframe"):  # An IntervalSet.
+    if is_nwb(source):
+        source = read_intervals(source)
+    elif is_a(source, "pynwb", "TimeIntervals"):
+        source = {side: source[side][:] for side in ("start_time", "stop_time")}
+    elif is_a(source, "neo", "Epoch"):
+        source = {"start": source.times, "end": source.times + source.durations}
+    elif is_a(source, "pynapple", "IntervalSet"):
         source = source.as_dataframe()
+    if isinstance(source, Mapping):
+        source = pd.DataFrame({key: np.atleast_1d(_plain(times)) for key, times in source.items()})
     elif isinstance(source, list | tuple | np.ndarray):
-        pairs = np.atleast_2d(np.array(source, dtype=getattr(source, "dtype", object)))
+        pairs = np.atleast_2d(
+            np.array(_plain(source), None if hasattr(source, "dtype") else object)
+        )
         if pairs.shape[1:] != (2,):
             raise StrettoError("epochs needs a start and an end for each, as in [(0, 5), (8, 9)].")
         source = pd.DataFrame(pairs, columns=list(_NAMES))
     return table_of(source, options, "The table of epochs")
+
+
+def _plain(times: Any) -> Any:
+    return (
+        [_plain(time) for time in times] if isinstance(times, list | tuple) else in_seconds(times)
+    )
 
 
 def _column(table: Table, role: str) -> pd.Series:

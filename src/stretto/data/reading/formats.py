@@ -1,6 +1,8 @@
 """Files and open streams as tables, by their format."""
 
+import io
 import json
+import lzma
 import re
 from pathlib import Path
 from typing import Any
@@ -13,30 +15,45 @@ from stretto.errors import StrettoError
 from .delimited import read_delimited
 from .parts import PARQUET_SUFFIXES, read_parquet
 from .table import Options, Table, folded
+from .workbook import read_workbook
 
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_NOT_READ = (".xlsx", ".xls", ".ods", ".npy", ".npz", ".mat", ".h5", ".nwb", ".nc", ".zip", ".pkl")
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz"}
+_NOT_READ = (
+    ".7z .arrow .db .docx .dta .feather .h5 .hdf5 .mat .nc .npy .npz .numbers .ods .pdf "
+    ".pickle .pkl .rar .rdata .rds .sav .sqlite .tar .tgz .xls .xlsb .zip"
+)
 
 
 def read_file(path: Path, options: Options) -> Table:
     name, suffix = str(path), path.suffix.lower()
-    if suffix in _NOT_READ:
-        raise StrettoError(f"{name}: {suffix} files are not read. Save it as CSV or Parquet.")
     try:
         with path.open("rb") as stream:
             if suffix in PARQUET_SUFFIXES:
                 return Table(read_parquet((path,), None), name)
-            if suffix in _COMPRESSIONS:
-                data = pa.CompressedInputStream(stream, _COMPRESSIONS[suffix]).read()
-                suffix = Path(path.stem).suffix.lower()
+            if suffix not in _COMPRESSIONS:
+                return read_stream(stream, name, suffix, options)
+            if suffix == ".xz":
+                data = lzma.decompress(stream.read())
             else:
-                data = stream.read()
-    except OSError as error:
-        raise StrettoError(f"Cannot read {name}: {error.strerror or error}.") from None
-    return read_text(data, name, suffix, options)
+                data = pa.CompressedInputStream(stream, _COMPRESSIONS[suffix]).read()
+    except (OSError, lzma.LZMAError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise StrettoError(f"Cannot read {name}: {reason}.") from None
+    return read_stream(io.BytesIO(data), name, Path(path.stem).suffix, options)
 
 
-def read_text(content: bytes | str, name: str, suffix: str, options: Options) -> Table:
+def read_stream(stream: Any, name: str, suffix: str, options: Options) -> Table:
+    suffix = suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return read_workbook(stream, name, options)
+    if suffix in _NOT_READ.split():
+        raise StrettoError(
+            f"{name}: {suffix} files are not read. Save it as CSV, Parquet or .xlsx."
+        )
+    return _read_text(stream.read(), name, suffix, options)
+
+
+def _read_text(content: bytes | str, name: str, suffix: str, options: Options) -> Table:
     encoding = options.encoding or "utf-8"
     advice = "save it as UTF-8, or give --encoding, such as cp1252 or utf-16"
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -38,7 +39,7 @@ def list_parts(source: Any, document: str | None = None) -> list[Any]:
     """
     if isinstance(source, list | tuple) and len(source) == 1 and is_path(source[0]):
         source = source[0]
-    if is_path(source) and Path(source).is_dir():
+    if is_path(source) and Path(source).is_dir() and not sorting_folder(source):
         return _folder_parts(Path(source).resolve(), document or "document")
     if isinstance(source, list | tuple) and source and all(map(is_path, source)):
         paths = [Path(path).resolve() for path in source]
@@ -53,6 +54,15 @@ def list_parts(source: Any, document: str | None = None) -> list[Any]:
 
 def is_path(source: Any) -> bool:
     return isinstance(source, str | PathLike)
+
+
+def sorting_folder(source: Any) -> Path | None:
+    """The Kilosort or Phy folder that a path names, itself or by one of its main files."""
+    if not is_path(source):
+        return None
+    path = Path(source)
+    folder = path.parent if path.name in ("spike_times.npy", "params.py") else path
+    return folder if os.path.exists(folder / "spike_times.npy") else None  # noqa: PTH110 (never raises)
 
 
 def read_parquet(files: tuple[Path, ...], root: Path | None) -> pd.DataFrame:
@@ -70,7 +80,9 @@ def _folder_parts(root: Path, document: str) -> list[Part]:
         and not any(name.startswith(("_", ".")) for name in path.relative_to(root).parts)
     ]
     if not found:
-        raise StrettoError(f"{root} holds no Parquet files: list other files one by one.")
+        raise StrettoError(
+            f"{root} holds no Parquet files and no spike_times.npy: list other files one by one."
+        )
     files = [name for name in in_natural_order(found) if _open(root / name).metadata.num_rows]
     # Files that share a document must be read together.
     group_of = list(range(len(files)))

@@ -1,5 +1,6 @@
 """A table's cells as rows of time, labels and count, for long tables and for wide ones."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 
 from stretto.errors import StrettoError
 
-from . import cells
+from . import cells, clocks
 from .table import WIDE_TIME_NAMES, Options, Table, check_size, folded, missing_column
 from .times import Times, read_times
 
 ONLY_WORD = "event"  # Of processes whose events have no words.
+MEASURED = ""  # In place of the word of a measurement.
 
 type Labelled = tuple[NDArray[np.intp], list[Any]]  # Positions in a list of labels.
 
@@ -22,59 +24,71 @@ type Labelled = tuple[NDArray[np.intp], list[Any]]  # Positions in a list of lab
 class Rows:
     times: Times
     labels: dict[str, Labelled]  # By role: document, process, word.
-    values: NDArray[np.float64]  # Counts; or measurements, which have no words yet.
-    unused: list[str]
+    values: NDArray[np.float64]  # Counts or measurements, NaN where missing.
     row: NDArray[np.int64]  # In the input.
+    unused: list[str]
+    notes: list[str]
 
 
 def rows_of(table: Table, options: Options) -> Rows:
     if table.canonical:
         options = replace(options, names={}, wide=False)
-        if options.with_process and not options.needs_word:  # Each unit is a process.
+        if "process" not in table.frame and _may_lack_words(options):  # Each unit is a process.
             table = replace(table, frame=table.frame.rename(columns={"word": "process"}))
-    if options.beside:
-        names = {role: n for role, n in options.names.items() if table.column(n) is not None}
-        options = replace(options, names=names)
-    if table.frame.empty:
-        raise StrettoError(f"{table.name} holds no events.")
     roles = ["time", "document"]
     if not options.wide:
         roles += ["word", "count", *(["process"] if options.with_process else [])]
-    columns = _find_columns(table, roles, options)
-    taken = {column.name for column in columns.values()}
-    time = columns.pop("time")
-    date = table.column("date")
-    if date is not None and date.name not in taken and _is_clock(time):
-        time = (cells.as_text(date) + " " + cells.as_text(time)).rename(time.name)
-        taken.add(date.name)
+    clock = _named_time_columns(table, options)
+    columns = _find_columns(table, roles[1:] if clock else roles, options)
+    clock = clock or [columns.pop("time")]
+    taken = {column.name for column in (*clock, *columns.values())}
+    rest = table.frame.loc[:, [name not in taken for name in table.frame.columns]]
+    if len(clock) == 1 and (date := clocks.date_beside(clock[0], rest, table, options)) is not None:
+        clock, rest = [date, *clock], rest.drop(columns=date.name)
+    time = clocks.joined(clock) if len(clock) > 1 else clock[0]
     times = read_times(time, table, options)
     count = columns.pop("count", None)
     labels = {role: cells.labels(column, table) for role, column in columns.items()}
-    rest = table.frame.loc[:, [name not in taken for name in table.frame.columns]]
+    notes = clocks.backwards(times, time, {role: at for role, (at, _) in labels.items()}, table)
     row = np.arange(len(time)) if table.rows is None else np.asarray(table.rows)
-    if options.wide:
-        if {"word", "process"} & set(map(folded, rest.columns)):
-            raise StrettoError(f"{table.name} has a row for each event: leave out --wide.")
-        rest = rest.apply(cells.truth_as_numbers)
-        remarks = np.array([cells.is_prose(column) for _, column in rest.items()], dtype=bool)
-        rows = Rows(times, labels, np.empty(0), list(map(str, rest.columns[remarks])), row)
-        return _stacked(rest.loc[:, ~remarks], rows, table, options)
-    labels.setdefault("word", (np.zeros(len(time), dtype=np.intp), [ONLY_WORD]))
     values = np.ones(len(time)) if count is None else cells.counts(count, table, options)
-    return Rows(times, labels, values, [str(name) for name in rest.columns if name != ""], row)
+    rows = Rows(times, labels, values, row, [], [*table.notes, *notes])
+    if options.wide:
+        return _stacked(rest, rows, table, options)
+    labels.setdefault("word", (np.zeros(len(time), dtype=np.intp), [ONLY_WORD]))
+    return replace(rows, unused=[str(name) for name in rest.columns if name != ""])
+
+
+def _may_lack_words(options: Options) -> bool:
+    like = options.like
+    return options.with_process and (like is None or like.words.tolist() == [ONLY_WORD])
+
+
+def _named_time_columns(table: Table, options: Options) -> list[pd.Series]:
+    """The columns of `--time Month,Date,Time`, or none if it names just one."""
+    name = options.name_of("time")
+    if "," not in name or table.column(name) is not None:
+        return []
+    columns = {part: table.column(part) for part in name.split(",")}
+    if missing := [part for part, column in columns.items() if column is None]:
+        if options.beside:
+            return []
+        raise missing_column(table.name, "time", missing[0], table.frame.columns)
+    return list(columns.values())
 
 
 def _find_columns(table: Table, roles: list[str], options: Options) -> dict[str, pd.Series]:
-    found = {}
-    claimed = {folded(name) for role, name in options.names.items() if role in roles}
-    if len(claimed) < len(options.names.keys() & roles):
+    names = {role: name for role, name in options.names.items() if role in roles}
+    if options.beside:
+        names = {role: name for role, name in names.items() if table.column(name) is not None}
+    claimed = set(map(folded, names.values()))
+    if len(claimed) < len(names):
         raise StrettoError(f"One column is named for two purposes: {options.names}.")
-    optional = ["document", "count"]
-    if options.with_process and not options.needs_word:
-        optional.append("word")
+    optional = ["document", "count", *(["word"] if _may_lack_words(options) else [])]
+    found = {}
     for role in roles:
-        named = role in options.names
-        column = table.column(options.name_of(role)) if named or role not in claimed else None
+        named = role in names
+        column = table.column(names.get(role, role)) if named or role not in claimed else None
         if column is None and role == "time" and options.wide and not named:
             column = _time_of_wide(table)
         if column is not None:
@@ -89,33 +103,75 @@ def _time_of_wide(table: Table) -> pd.Series | None:
         if (column := table.column(name)) is not None:
             return column
     first = table.frame.iloc[:, 0]
+    if _is_row_names(first) and table.frame.shape[1] > 1:
+        second = table.frame.iloc[:, 1]
+        return second if cells.look_like_numbers(first) and _looks_dated(second) else first
     is_header = not any(character.isdigit() for character in str(first.name))
-    return first if first.name == "" or (is_header and not cells.look_like_numbers(first)) else None
+    return first if is_header and not cells.look_like_numbers(first) else None
 
 
-def _is_clock(time: pd.Series) -> bool:
-    return bool(cells.as_text(time.iloc[:100]).str.match(r"\d\d?:\d\d").any())
+def _is_row_names(column: pd.Series) -> bool:
+    """As R and pandas write them."""
+    return bool(re.fullmatch(r"(Unnamed: 0)?", str(column.name)))
+
+
+def _looks_dated(column: pd.Series) -> bool:
+    return bool(cells.as_text(column.iloc[:100]).str.match(r"\d+[-/.:]\w+[-/.:]").all())
 
 
 def _stacked(frame: pd.DataFrame, rows: Rows, table: Table, options: Options) -> Rows:
-    """One row for each cell. A column is a process of measurements, or a word with its counts."""
+    """One row for each cell. A column is a word's counts, or a process's measurements or states."""
+    if {"word", "process"} & set(map(folded, frame.columns)):
+        raise StrettoError(f"{table.name} has a row for each event: leave out --wide.")
     role = "process" if options.with_process else "word"
-    names = [cells.tidy_label(name) for name in frame.columns]
+    numeric, states, unused = [], [], []
+    for position, (name, column) in enumerate(frame.items()):
+        if position == 0 and _is_row_names(column) and name == table.frame.columns[0]:
+            continue
+        if _is_states(column, options):
+            states.append(cells.states(column))
+        elif cells.is_prose(column := cells.truth_as_numbers(column)):
+            unused.append(str(name))
+        else:
+            numeric.append(column)
+    names = [cells.tidy_label(column.name) for column in (*numeric, *states)]
     if not names:
         raise StrettoError(f"{table.name} has no column of numbers beside the time, so no {role}.")
     if "" in names or len(set(names)) < len(names):
         raise StrettoError(f"{table.name}: each column is a {role} and needs a name of its own.")
     check_size(frame.size, table.name)
-    columns = [column for _, column in frame.items()]
+    labels = {key: (np.tile(at, len(names)), found) for key, (at, found) in rows.labels.items()}
+    labels[role] = np.repeat(np.arange(len(names)), len(frame)), names
+    values = _values(numeric, table, options) if numeric else np.empty(0)
+    notes = rows.notes
+    if options.with_process:
+        codes, found = pd.factorize(pd.concat([pd.Series([MEASURED]), *states]))
+        labels["word"] = np.append(np.zeros(len(values), np.intp), codes[1:]), found.tolist()
+        values = np.append(values, np.where(codes[1:] > 0, 0, np.nan))
+    if states:
+        notes = [*notes, "columns of states: " + ", ".join(repr(s.name) for s in states[:8])]
+    times = rows.times._replace(values=np.tile(rows.times.values, len(names)))
+    return Rows(times, labels, values, np.tile(rows.row, len(names)), unused, notes)
+
+
+def _is_states(column: pd.Series, options: Options) -> bool:
+    if options.values or not options.with_process:
+        return False
+    name, like = str(cells.tidy_label(column.name)), options.like
+    if like is not None and like.processes is not None and name in like.processes.astype(str):
+        return name not in (like.cuts or {}) and (
+            column.dtype.kind == "b" or cells.is_prose(column)
+        )
+    return cells.holds_states(column)
+
+
+def _values(columns: list[pd.Series], table: Table, options: Options) -> NDArray[np.float64]:
+    names = [str(column.name) for column in columns]
     if not all(map(pd.api.types.is_numeric_dtype, columns)):
-        columns = [cells.as_text(column) for column in columns]
+        columns = [cells.as_text(c.astype(float) if c.dtype.kind == "b" else c) for c in columns]
     else:
         columns = [column.astype(float) for column in columns]
     # Together, the columns settle the decimal mark where one alone might not.
-    stacked = pd.concat(columns, keys=list(map(str, names))).rename(None)
+    stacked = pd.concat(columns, keys=names).rename(None)
     read = cells.numbers if options.with_process else cells.counts
-    values = read(stacked, table, options, allow_missing=True).astype(float)
-    labels = {key: (np.tile(at, len(names)), found) for key, (at, found) in rows.labels.items()}
-    labels[role] = np.repeat(np.arange(len(names)), len(frame)), names
-    times = rows.times._replace(values=np.tile(rows.times.values, len(names)))
-    return Rows(times, labels, values, rows.unused, np.tile(rows.row, len(names)))
+    return read(stacked, table, options, allow_missing=True).astype(float)

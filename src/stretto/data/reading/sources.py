@@ -8,11 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from stretto.data.durations import in_seconds
+from stretto.data.extras import is_a
 from stretto.errors import StrettoError
 
-from .formats import read_file, read_text, records_table
-from .parts import Part, is_path, list_parts, read_parquet
-from .table import WIDE_TIME_NAMES, Options, Table, folded, options_beside
+from .formats import read_file, read_stream, records_table
+from .kilosort import read_sorting
+from .nwb import is_nwb, read_units
+from .parts import Part, is_path, list_parts, read_parquet, sorting_folder
+from .table import WIDE_TIME_NAMES, Options, Table, check_size, folded, options_beside
+from .trains import from_trains, in_trials, labelled
 
 
 class Piece(NamedTuple):
@@ -23,17 +28,39 @@ class Piece(NamedTuple):
 
 def pieces_of(source: Any, options: Options) -> Iterator[Piece]:
     for part in list_parts(source, options.names.get("document")):
+        if is_a(part, "neo", "Block"):
+            part = list(part.segments)
         if isinstance(part, Part) and part.root:
             name = str(part.files[0] if len(part.files) == 1 else part.root)
             frame = read_parquet(part.files, part.root)
             yield Piece(_from_frame(Table(frame, name), options), part.name)
         elif isinstance(part, Part):
             yield Piece(table_of(part.files[0], options), part.name, part.prefixed)
-        elif isinstance(part, Mapping | list | tuple) and all(map(_is_document, _values(part))):
-            for label, member in _items(part):
-                yield Piece(table_of(member, options, f"Document {label!r}"), label, True)
+        elif documents := _documents_in(part):
+            for label, member in documents:
+                table = table_of(member, options, f"Document {label!r}")
+                if is_a(member, "neo", "Segment") and len(documents) > 1 and len(table.frame):
+                    bounds = np.array([[in_seconds(member.t_start), in_seconds(member.t_stop)]])
+                    yield Piece(in_trials(table, [label], bounds))
+                else:
+                    yield Piece(table, label, True)
         else:
             yield Piece(table_of(part, options))
+
+
+def first_of(source: Any) -> Any:
+    """The first document of a source, or the source itself."""
+    if isinstance(source, Part):
+        return source.files[0]
+    documents = _documents_in(source)
+    return documents[0][1] if documents else source
+
+
+def is_signal(source: Any) -> bool:
+    """Whether it has a clock of its own and a value for each time and column."""
+    if is_a(source, "xarray", "DataArray"):
+        return source.ndim == 2 and "time" in source.indexes
+    return is_a(source, "pynapple", "TsdFrame") or is_a(source, "neo", "BaseSignal")
 
 
 def read_beside(source: Any, reading: Mapping[str, Any], name: str) -> Table:
@@ -41,35 +68,56 @@ def read_beside(source: Any, reading: Mapping[str, Any], name: str) -> Table:
     return table_of(source, options_beside(reading), name)
 
 
-def _items(members: Any) -> list[tuple[Any, Any]]:
-    return list(members.items() if isinstance(members, Mapping) else enumerate(members))
-
-
-def _values(members: Any) -> Any:
-    return members.values() if isinstance(members, Mapping) else members
+def _documents_in(source: Any) -> list[tuple[Any, Any]]:
+    if not isinstance(source, Mapping | list | tuple):
+        return []
+    members = source.values() if isinstance(source, Mapping) else source
+    return labelled(source) if all(map(_is_document, members)) else []
 
 
 def _is_document(member: Any) -> bool:
-    if isinstance(member, Mapping):
-        return all(np.ndim(times) == 1 for times in member.values())
-    return is_path(member) or (getattr(member, "ndim", 0) == 2 and member.shape[1] > 1)
+    if is_path(member) or hasattr(member, "columns") or is_signal(member) or is_nwb(member):
+        return True
+    if is_a(member, "pynapple", "TsGroup") or is_a(member, "neo", "Segment", "SpikeTrainList"):
+        return True
+    if isinstance(member, Mapping | list | tuple):
+        trains = member.values() if isinstance(member, Mapping) else member
+        return all(pd.api.types.is_list_like(t) or is_a(t, "pynapple", "Ts") for t in trains)
+    return getattr(member, "ndim", 0) == 2 and member.shape[1] > 1
 
 
 def table_of(source: Any, options: Options, name: str = "The data") -> Table:
+    if folder := sorting_folder(source):
+        return read_sorting(folder, options)
+    if is_nwb(source):
+        return read_units(source, options)
     if is_path(source):
         table = read_file(Path(source), options)
         return table if table.canonical else _from_frame(table, options)
     if hasattr(source, "read"):
-        suffix = Path(str(getattr(source, "name", ""))).suffix.lower()
-        return read_text(source.read(), name, suffix, options)
+        return read_stream(source, name, Path(str(getattr(source, "name", ""))).suffix, options)
+    if is_signal(source):
+        return _from_signal(source, name)
+    if is_a(source, "pynapple", "TsGroup"):
+        return replace(from_trains(source, name), support=source.time_support.values)
+    if is_a(source, "neo", "Segment", "SpikeTrainList"):
+        return from_trains(getattr(source, "spiketrains", source), name)
+    if is_a(source, "neo", "SpikeTrain"):
+        return from_trains([source], name)
     if hasattr(source, "to_pandas") and not hasattr(source, "dims"):  # Arrow and Polars tables.
         source = source.to_pandas()
-    if isinstance(source, list | tuple) and isinstance(source[0], dict):
+    if isinstance(source, list | tuple) and source and isinstance(source[0], dict):
         return records_table(list(source), name, options)
     if isinstance(source, pd.DataFrame):
         return _from_frame(Table(source, name), options)
+    if is_a(source, "pynapple", "IntervalSet"):
+        raise StrettoError("An IntervalSet holds no events: give it as epochs=.")
+    if options.wide and hasattr(source, "toarray"):
+        check_size(np.prod(source.shape, dtype=float), name)
+        source = source.toarray()
     named_columns = isinstance(source, Mapping) and options.name_of("time") in source
-    if named_columns or options.columns or getattr(getattr(source, "dtype", None), "names", None):
+    fields = getattr(getattr(source, "dtype", None), "names", None)
+    if named_columns or fields or options.columns or options.wide:
         try:
             return _from_frame(Table(pd.DataFrame(source), name), options)
         except (ValueError, TypeError) as error:
@@ -79,11 +127,22 @@ def table_of(source: Any, options: Options, name: str = "The data") -> Table:
     if isinstance(source, Mapping | list | tuple) or getattr(source, "dtype", None) == np.dtype(
         "O"
     ):
-        return _from_spike_times(source, name)
+        return from_trains(source, name)
     raise StrettoError(
         f"Cannot read events from a {type(source).__name__}: give a file, a DataFrame, "
         "a words-by-time matrix or one array of times for each word."
     )
+
+
+def _from_signal(signal: Any, name: str) -> Table:
+    if is_a(signal, "xarray", "DataArray"):
+        return Table(signal.transpose("time", ...).to_pandas().reset_index(), name)
+    if is_a(signal, "neo", "BaseSignal"):
+        names = signal.array_annotations.get("channel_names")
+        frame, support = pd.DataFrame(signal.magnitude, in_seconds(signal.times), names), None
+    else:
+        frame, support = signal.as_dataframe(), signal.time_support.values
+    return Table(frame.rename_axis("time").reset_index(), name, seconds=True, support=support)
 
 
 def _from_frame(table: Table, options: Options) -> Table:
@@ -124,8 +183,13 @@ def _from_matrix(matrix: Any, name: str) -> Table:
     if steps <= 3 < words:
         raise StrettoError(
             f"A count matrix has a row for each word and a column for each time step, but this is "
-            f'{words} by {steps}: transpose it or, if rows are events, give columns="word,time".'
+            f'{words} by {steps}: give wide=True if rows are times, or columns="word,time" if they '
+            "are events."
         )
+    notes: tuple[str, ...] = ()
+    if np.ma.is_masked(matrix):
+        notes = (f"masked counts, taken as 0: {np.ma.count_masked(matrix):,}",)
+        matrix = matrix.filled(0)
     if hasattr(matrix, "tocoo"):
         cells = matrix.tocoo()
         word, time, count = cells.row, cells.col, cells.data
@@ -138,24 +202,5 @@ def _from_matrix(matrix: Any, name: str) -> Table:
     time = np.concatenate([time, np.zeros(words, dtype=int), [steps - 1]])
     count = np.concatenate([count, np.zeros(words + 1, dtype=int)])
     frame = pd.DataFrame({"word": word, "time": time, "count": count})
-    return Table(frame, name, lambda i: f"entry [{word[i]}, {time[i]}]", canonical=True, rows=time)
-
-
-def _from_spike_times(source: Any, name: str) -> Table:
-    trains = {}
-    for word, times in _items(source.to_dict() if isinstance(source, pd.Series) else source):
-        if isinstance(times, np.ndarray) and times.shape[1:] == (1,):
-            times = times[:, 0]
-        if not pd.api.types.is_list_like(times) or getattr(times, "ndim", 1) != 1:
-            raise StrettoError(
-                f"{name}: word {word!r} needs one array of times, not {times!r:.40}."
-            )
-        if len(times):
-            trains[word] = pd.Series(times).reset_index(drop=True)
-    if not trains:
-        raise StrettoError(f"{name} holds no events.")
-    time = pd.concat(trains.values(), keys=range(len(trains)))
-    words = pd.Index(list(trains), tupleize_cols=False)
-    frame = pd.DataFrame({"time": time, "word": words[time.index.get_level_values(0)]})
-    table = Table(frame, name, lambda at: f"time {at[1]} of word {words[at[0]]}", canonical=True)
-    return replace(table, rows=time.index.get_level_values(1))
+    table = Table(frame, name, lambda row: f"entry [{word[row]}, {time[row]}]", canonical=True)
+    return replace(table, rows=time, notes=notes)

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from stretto.data.events import Events
 from stretto.errors import StrettoError
 
 MAX_EVENTS = 100_000_000
 _BYTES_PER_EVENT = 100
+ALWAYS = 1e300  # The end of an interval that has none.
 WIDE_TIME_NAMES = ("time", "date", "timestamp", "datetime")
 
 
@@ -31,7 +33,10 @@ class Options:
     timezone: str | None = None
     encoding: str | None = None
     values: bool = False
-    needs_word: bool = True  # Otherwise events of processes may do without.
+    sheet: str | None = None
+    units: str | None = None
+    intervals: str | None = None  # The table of an NWB file that holds the epochs.
+    like: Events | None = None
     beside: bool = False  # The options were given for the events, and may not all fit this file.
 
     def name_of(self, role: str) -> str:
@@ -40,7 +45,9 @@ class Options:
 
 def options_beside(reading: Mapping[str, Any], **fixed: Any) -> Options:
     """For a second file, such as covariates, from the keywords that were given for the events."""
-    names = {role: str(reading[role]) for role in ("time", "document") if reading.get(role)}
+    names = {
+        role: comma_separated(reading[role]) for role in ("time", "document") if reading.get(role)
+    }
     shared = ("separator", "decimal", "date_format", "timezone", "encoding")
     fixed |= {name: reading.get(name) for name in shared}
     return Options(names, beside=True, **fixed)
@@ -56,6 +63,9 @@ class Table:
     canonical: bool = False  # Its columns are already called time, word and count.
     semicolons: bool = False  # Then 1.234 may well mean a thousand and more.
     rows: ArrayLike | None = None  # Where its rows stand in the input, if not at 0, 1, 2, ...
+    seconds: bool = False  # Its format says that its times are seconds.
+    support: ArrayLike | None = None  # Starts and ends of the time that its format calls observed.
+    notes: tuple[str, ...] = ()
 
     def column(self, name: str) -> pd.Series | None:
         """The column of that name, whatever its letter case and spacing."""
@@ -76,6 +86,10 @@ class Table:
         others = f" ({len(rows):,} such cells)" if len(rows) > 1 else ""
         where = f"{self.name}, {self.place(row)}, column {column!r}"
         raise StrettoError(f"{where}: {shown} {problem}{others}.")
+
+
+def comma_separated(names: Any) -> str:
+    return ",".join(map(str, names)) if isinstance(names, list | tuple) else str(names)
 
 
 def folded(name: object) -> str:

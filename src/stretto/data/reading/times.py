@@ -27,8 +27,22 @@ _UNAMBIGUOUS += ["%a %d %b %Y", "%a %b %d %Y", "%A %d %B %Y", "%A %B %d %Y", "%b
 _ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y"}
 _SERIAL_1970, _SERIAL_2050 = 25_569, 54_789
 _UNREADABLE = (
-    "is not a time: write a number or a date like 2024-01-31 13:45:00+01:00, or give --date-format"
+    "is not a time: write a number or a date like 2024-01-31 13:45:00+01:00, or give "
+    "--date-format, with --time A,B if it is spread over columns"
 )
+DATE_FORMATS = ("day-first", "month-first", "serial", "unix", "unix-ms", "number")
+# Dates in digits alone, and how many distinct ones show that they are not numbers by chance.
+_COMPACT = {
+    6: {"%Y%m": 3, "%y%m%d": 4, "%d%m%y": 6, "%m%d%y": 6, "%H%M%S": 12},
+    7: {"%Y%j": 12},
+    8: {"%Y%m%d": 1, "%d%m%Y": 2, "%m%d%Y": 2, "%y%m%d%H": 4},
+    10: {"%Y%m%d%H": 1, "%y%m%d%H%M": 12},
+    12: {"%Y%m%d%H%M": 1, "%y%m%d%H%M%S": 12},
+    14: {"%Y%m%d%H%M%S": 1},
+    17: {"%Y%m%d%H%M%S%f": 1},
+}
+# Room is left for a bin and a zone on either side, within the years 1 to 9999.
+_EARLIEST, _LATEST = np.array(["0102", "9898"], dtype="datetime64[us]").view(np.int64)
 
 
 class Times(NamedTuple):
@@ -38,6 +52,8 @@ class Times(NamedTuple):
     timestamps: bool = False
     timezone: str | None = None
     offsets_differ: bool = False  # Then the zone is UTC for want of a better one.
+    seconds: bool = False  # Numbers that are known to be seconds.
+    cycle: float = 0  # The seconds after which a clock with no date, or no year, starts over.
 
     def by_wall_clock(self) -> "Times":
         if not self.timezone:
@@ -47,36 +63,43 @@ class Times(NamedTuple):
 
 
 def read_times(cells: pd.Series, table: Table, options: Options) -> Times:
+    times = _read_times(cells, table, options)
+    if times.timestamps:
+        _check_years(times.values, cells, table)
+    elif options.timezone and not options.beside and np.abs(times.values).min() > 1e8:
+        problem = "is a plain number, which has no --timezone: if it counts from 1970, give"
+        table.refuse(cells, [True], f"{problem} --date-format unix (seconds) or unix-ms")
+    return times
+
+
+def _read_times(cells: pd.Series, table: Table, options: Options) -> Times:
     if cells.dtype == object or isinstance(cells.dtype, pd.CategoricalDtype | pd.ArrowDtype):
         cells = cells.astype(object).infer_objects()
     if cells.dtype.kind in "Mm":
         if cells.hasnans:
             table.refuse(cells, cells.isna(), "is not a time")
         if cells.dtype.kind == "m":
-            return Times(cells.dt.total_seconds().to_numpy())
+            return Times(cells.dt.total_seconds().to_numpy(), seconds=True)
         return _in_zone(pd.DatetimeIndex(cells), cells, table, options)
-    if "%" in (pattern := options.date_format or ""):
-        try:
-            zoned = "%z" in pattern.lower()
-            parsed = pd.to_datetime(as_text(cells), format=pattern, errors="coerce", utc=zoned)
-        except (ValueError, re.error) as error:
-            raise StrettoError(f"--date-format {pattern} is not a pattern: {error}.") from None
-        if parsed.hasnans:
-            table.refuse(cells, parsed.isna(), f"does not match --date-format {pattern}")
-        return _in_zone(pd.DatetimeIndex(parsed), cells, table, options)
+    if "%" in (form := options.date_format or ""):
+        return _by_pattern(form, cells, table, options)
     if not look_like_numbers(cells):
         return _parse_timestamps(as_text(cells), table, options)
     values = numbers(cells, table, options)
-    if options.date_format == "serial":
+    if form == "serial":
         if (bad := (values < 61) | (values > 2_958_465)).any():  # March 1900 to the year 9999.
             table.refuse(cells, bad, "is not a spreadsheet's serial date")
         # To the millisecond, which is all that a spreadsheet keeps.
         wall = np.rint((values - _SERIAL_1970) * 86_400_000.0).astype("datetime64[ms]")
         return _in_zone(pd.DatetimeIndex(wall), cells, table, options)
-    if options.date_format != "number" and _could_be_dates(values):
-        problem = "may be a date or a number: give --date-format %Y%m%d or --date-format number"
+    if form.startswith("unix"):
+        _check_years(micros := np.rint(values * (1e6 if form == "unix" else 1e3)), cells, table)
+        return Times(micros.astype(np.int64), True, options.timezone or "UTC")
+    if form != "number" and not table.seconds and (pattern := _compact_pattern(cells, values)):
+        problem = f"may be a date or a number: give --date-format {pattern} or --date-format number"
         table.refuse(cells, [True], problem)
-    return Times(values if values.dtype.kind == "f" else values.astype(np.int64, copy=False))
+    values = values if values.dtype.kind == "f" else values.astype(np.int64, copy=False)
+    return Times(values, seconds=table.seconds)
 
 
 def check_same_clock(other: Times | Events, events: Events, name: str) -> None:
@@ -97,12 +120,58 @@ def could_be_serial_dates(values: NDArray[Any]) -> bool:
     return bool(values.min() >= _SERIAL_1970 and values.max() <= _SERIAL_2050)
 
 
-def _could_be_dates(values: NDArray[Any]) -> bool:
-    if values.dtype.kind != "i" or values.min() < 18000101 or values.max() > 21000101:
-        return False
-    return not pd.to_datetime(
-        pd.unique(values).astype(str), format="%Y%m%d", errors="coerce"
-    ).hasnans
+def _check_years(micros: NDArray[Any], cells: pd.Series, table: Table) -> None:
+    if (bad := (micros < _EARLIEST) | (micros > _LATEST)).any():
+        problem = "lies outside the years 102 to 9897: remove the row if it stands for no date"
+        table.refuse(cells, bad, problem)
+
+
+def _compact_pattern(cells: pd.Series, values: NDArray[Any]) -> str | None:
+    """A pattern of digits alone, like %Y%m%d%H, that fits all the times."""
+    widths = as_text(cells.iloc[:100]).str.replace(r"[.,]\d*$", "", regex=True).str.len()
+    width = int(widths.max())
+    if widths.min() < width or not 0 <= values.min() <= values.max() < 10**width:
+        return None
+    whole = values.astype(np.int64)
+    for pattern, enough in _COMPACT.get(width, {}).items():
+        if not pattern.endswith("%S") and (whole != values).any():
+            continue
+        for part in (whole[:100], whole):  # The first is enough to rule most patterns out.
+            text = pd.Series(distinct := pd.unique(part)).astype(str).str.zfill(width)
+            dates = pd.to_datetime(text, format=pattern, errors="coerce")
+            if not dates.dt.year.between(1800 if width == 8 else 1900, 2100).all():
+                break
+        else:
+            # Counters pass for dates within one hundred, by hundreds, or with a year to each.
+            telling = np.ptp(distinct // 100) > 0 and (distinct % 100).any()
+            telling &= dates.dt.year.nunique() <= 2 + len(distinct) // 10
+            if enough == 1 or (len(distinct) >= enough and telling):
+                return pattern + ".%f" * bool((whole != values).any())
+    return None
+
+
+def _by_pattern(pattern: str, cells: pd.Series, table: Table, options: Options) -> Times:
+    text = as_text(cells)
+    if cells.dtype.kind == "f" and "%f" not in pattern:
+        text = text.str.removesuffix(".0")
+    dated, yearless = re.search("%[djm]", pattern), not re.search("%[YyGcxs]", pattern)
+    try:
+        zoned = "%z" in pattern.lower()
+        if dated and yearless:  # pandas' own 1900 has no 29 February.
+            for year in ("1900 ", "1904 "):
+                parsed = pd.to_datetime(
+                    year + text, format="%Y " + pattern, errors="coerce", utc=zoned
+                )
+                if not parsed.hasnans:
+                    break
+        else:
+            parsed = pd.to_datetime(text, format=pattern, errors="coerce", utc=zoned)
+    except (ValueError, re.error) as error:
+        raise StrettoError(f"--date-format {pattern} is not a pattern: {error}.") from None
+    if parsed.hasnans:
+        table.refuse(cells, parsed.isna(), f"does not match --date-format {pattern}")
+    times = _in_zone(pd.DatetimeIndex(parsed), cells, table, options)
+    return times._replace(cycle=(365 * DAY if dated else DAY) * yearless)
 
 
 def _parse_timestamps(text: pd.Series, table: Table, options: Options) -> Times:
@@ -117,7 +186,9 @@ def _parse_timestamps(text: pd.Series, table: Table, options: Options) -> Times:
     pieces = pa.table(pa.chunked_array(pc.extract_regex(pa.array(text), _TIMESTAMP))).to_pandas()
     clock = _clock_seconds(pieces)
     if (pieces[["date", "half", "zone"]] == "").all(axis=None) and (pieces.seconds != "").all():
-        return Times(clock)  # Hours, minutes and seconds since the recording began.
+        # Hours, minutes and seconds, of a day or since the recording began.
+        elapsed = clock.max() >= DAY or options.date_format == "number"
+        return Times(clock, seconds=True, cycle=0 if elapsed else DAY)
     days = _parse_dates(pieces.date, text, table, options)
     if (bad := ~(clock <= 86_400)).any():
         table.refuse(text, bad, _UNREADABLE)
@@ -183,15 +254,35 @@ def _parse_dates(
 
 def _in_zone(times: pd.DatetimeIndex, cells: pd.Series, table: Table, options: Options) -> Times:
     if times.tz is None and options.timezone:
-        times = times.tz_localize(options.timezone, ambiguous="NaT", nonexistent="NaT")
-        if times.hasnans:
+        _check_years(times.as_unit("us").asi8, cells, table)
+        unsure = times.tz_localize(options.timezone, ambiguous="NaT", nonexistent="NaT").isna()
+        summer, settled = _first_of_repeated(times.asi8, unsure)
+        times = times.tz_localize(options.timezone, ambiguous=summer, nonexistent="NaT")
+        if (bad := times.isna() | (unsure & ~settled)).any():
             problem = f"falls in a change of the clocks in {options.timezone}: add its UTC offset"
-            table.refuse(cells, times.isna(), problem)
+            table.refuse(cells, bad, problem)
     zone = options.timezone or getattr(times.tz, "key", None) or getattr(times.tz, "zone", None)
     if times.tz is not None and not zone:
         fixed = times.tz.utcoffset(None) or times.tz.utcoffset(datetime(2000, 1, 1))
         zone = _zone_name(int(fixed.total_seconds() // 60))
     return Times(times.as_unit("us").asi8, True, zone)
+
+
+def _first_of_repeated(wall: NDArray[np.int64], repeated: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which rows of a repeated hour come before the clocks go back, and where that is known.
+
+    It is known where rows in order of time step back just once, as for pandas' "infer", which
+    cannot take several events at one time.
+    """
+    first, known = np.zeros((2, len(wall)), dtype=bool)
+    rows, steps = np.flatnonzero(repeated), np.diff(wall)
+    if len(rows) and (steps > 0).sum() >= (steps < 0).sum():
+        for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
+            within = np.diff(wall[run])
+            back = np.flatnonzero(within <= 0 if len(run) == 2 else within < 0)
+            if len(back) == 1:
+                first[run[: back[0] + 1]] = known[run] = True
+    return np.array([first, known])
 
 
 def _offset_minutes(zone: str) -> int:
