@@ -16,6 +16,7 @@ import pytest
 import stretto
 from stretto.cli import main
 from stretto.inference.checkpoint import Checkpoint
+from stretto.inference.progress import progress_bar
 
 STRETTO = Path(sys.executable).with_name("stretto")
 OPTIONS = {"motifs": ["--length", "8"], "influence": ["--topics", "2"]}
@@ -64,6 +65,22 @@ def test_out_is_checked_before_anything_is_read(tmp_path, capsys):
     assert "Cannot write" in refusal(arguments, capsys)
 
 
+def test_a_refused_run_leaves_no_folder(tmp_path, capsys):
+    arguments = ["motifs", "absent.csv", "--length", "8", "--out", str(tmp_path / "new/out")]
+    assert "absent.csv" in refusal(arguments, capsys)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("notebook", [False, True])
+def test_progress_shows_in_a_log_and_in_a_notebook(notebook, monkeypatch, capsys):
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: notebook)
+    with progress_bar("Sampling", 200, quiet=False) as show:
+        for done in range(101):
+            show(done)
+        lines = capsys.readouterr().err.splitlines()
+    assert [line.split()[1] for line in lines] == ["0%", "10%", "20%", "30%", "40%", "50%"]
+
+
 def test_a_quiet_fit_says_what_it_read_even_to_an_ascii_terminal(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("in.csv").write_text("time,process,word\n0,p,Tür\n1,p,tür\n", encoding="utf-8")
@@ -101,6 +118,8 @@ def test_a_stopped_fit_resumes(command, capsys, kind, stop):
         while (checkpoint.load("chain-0") or {"done": 0})["done"] < 70:
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.05)
+        for second in ([], ["--resume"], ["--overwrite"]):
+            assert "Another run is using out" in refusal([*arguments, *second], capsys)
         # A terminal sends Ctrl-C to the workers too. Those of a killed parent must end themselves.
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
         said = process.stderr.read()

@@ -1,4 +1,8 @@
 import errno
+import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,6 +36,28 @@ def test_a_users_file_with_a_results_name_is_not_replaced(tmp_path):
     with pytest.raises(StrettoError, match="already holds a:"):
         write(tmp_path, a="new")
     assert contents(tmp_path) == {"a": "mine"}
+
+
+def test_a_folder_is_held_by_a_run_but_not_by_its_orphans(tmp_path):
+    code = """
+import os, sys
+from pathlib import Path
+from stretto.inference.lock import locked
+with locked(Path(sys.argv[1])):
+    if not os.fork():
+        print("forked", flush=True)
+    os.read(0, 1)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path], **pipes) as run:
+        run.stdout.readline()
+        with pytest.raises(StrettoError, match="Another run"):
+            write(tmp_path, a="second")
+        os.kill(run.pid, signal.SIGKILL)
+        run.wait()
+        assert not list(tmp_path.iterdir())
+        write(tmp_path, a="third")
+    assert contents(tmp_path) == {"a": "third"}
 
 
 def test_apply_never_replaces_a_fit(tmp_path):

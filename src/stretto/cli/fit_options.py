@@ -6,11 +6,14 @@ end_fit(args, fit)
 """
 
 import argparse
+import weakref
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stretto.errors import StrettoError
+from stretto.inference.lock import locked
 from stretto.kinds import kinds
 from stretto.results.output import check_output
 
@@ -81,8 +84,8 @@ def begin_fit(args: argparse.Namespace, kind: str) -> dict[str, Any]:
     These are `checkpoint` and `quiet`, and whichever of `seed`, `chains`, `draws`, `tune`,
     `model`, `cores` and `scheduler` the user gave.
     """
-    check_output(args.out, args.overwrite, kind, [*_FIT_FILES, *kinds()[kind].files])
     checkpoint = checkpoint_of(args)
+    check_output(args.out, args.overwrite, kind, [*_FIT_FILES, *kinds()[kind].files])
     if checkpoint.holds_work() and not args.resume:
         if not args.overwrite:
             raise StrettoError(
@@ -116,6 +119,10 @@ def end_fit(args: argparse.Namespace, fit: "Fit") -> None:
 
 
 def checkpoint_of(args: argparse.Namespace) -> "Checkpoint":
+    """From here until the command ends and drops `args`, no other run may use --out."""
+    held = ExitStack()
+    held.enter_context(locked(args.out))
+    weakref.finalize(args, held.close)
     from stretto.inference.checkpoint import Checkpoint
 
     return Checkpoint(args.out / ".checkpoint", args.checkpoint_every)

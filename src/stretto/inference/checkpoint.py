@@ -6,6 +6,7 @@ import os
 import warnings
 import zipfile
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ import numpy as np
 
 from stretto.errors import StrettoError
 from stretto.inference.archive import read_arrays, write_arrays
+from stretto.inference.lock import locked
 
 if TYPE_CHECKING:
     from stretto.data.events import Events
@@ -68,6 +70,13 @@ class Checkpoint:
             self.folder.rmdir()
 
 
+def holding(where: str | Path | Checkpoint | None) -> AbstractContextManager[None]:
+    """Keep other runs out of a fitting function's `checkpoint` folder."""
+    if where is None:
+        return nullcontext()
+    return locked(where.folder if isinstance(where, Checkpoint) else Path(where))
+
+
 def open_checkpoint(
     where: str | Path | Checkpoint | None,
     events: "Events",
@@ -103,7 +112,8 @@ def open_checkpoint(
 
 def _digest(events: "Events") -> str:
     digest = hashlib.sha256()
-    for array in (events.document, events.bin, events.word, events.count, events.process):
+    rows = events.document, events.bin, events.word, events.count, events.process, events.value
+    for array in (*rows, events.epochs):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)
     digest.update(json.dumps([events.spans.tolist(), list(events.words)], default=str).encode())

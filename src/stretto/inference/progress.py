@@ -1,26 +1,35 @@
-"""What a waiting user sees, on standard error: a progress bar and a word about compilation."""
+"""What a waiting user sees, on standard error: progress, and a word about compilation."""
 
 import multiprocessing
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
+_SECONDS_BETWEEN_LINES = 60
+
 
 @contextmanager
 def progress_bar(description: str, total: int, quiet: bool) -> Iterator[Callable[[int], None]]:
     """Yield a function that is told how much of `total` is done."""
+    console = Console(stderr=True)
+    # A log cannot redraw a bar, and a notebook could only with ipywidgets.
+    if not quiet and (console.is_jupyter or not console.is_interactive):
+        yield _in_lines(description, total)
+        return
     # No refreshing thread and no redirected streams: the process forks while the bar is up.
     bar = Progress(
         "{task.description}",
         BarColumn(),
         TaskProgressColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(stderr=True),
+        console=console,
         auto_refresh=False,
         redirect_stdout=False,
         redirect_stderr=False,
@@ -29,6 +38,23 @@ def progress_bar(description: str, total: int, quiet: bool) -> Iterator[Callable
     with bar:
         task = bar.add_task(description, total=total)
         yield lambda done: bar.update(task, completed=done, refresh=True)
+
+
+def _in_lines(description: str, total: int) -> Callable[[int], None]:
+    """A line for each tenth of the work, and one a minute."""
+    began = said_at = time.monotonic()
+    said = -1
+
+    def show(done: int) -> None:
+        nonlocal said, said_at
+        percent, now = 100 * done // max(total, 1), time.monotonic()
+        if percent // 10 > said // 10 or now - said_at >= _SECONDS_BETWEEN_LINES:
+            said, said_at = percent, now
+            elapsed = timedelta(seconds=round(now - began))
+            print(f"{description}: {percent}% after {elapsed}", file=sys.stderr, flush=True)
+
+    show(0)
+    return show
 
 
 class _CompilationNotice(event.Listener):

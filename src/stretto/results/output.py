@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from stretto.errors import StrettoError
+from stretto.inference.lock import locked
 
 FORMAT = 1
 MANIFEST = "stretto.json"
@@ -27,7 +28,8 @@ def check_output(folder: Path, overwrite: bool, kind: str, names: Iterable[str] 
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
             probe.write(b"0")
-        finish_writing(folder)
+        with locked(folder):
+            finish_writing(folder)
     except OSError as error:
         reason = "it is a file" if folder.is_file() else error.strerror
         raise StrettoError(f"Cannot write to the folder {folder}: {reason}.") from None
@@ -51,6 +53,11 @@ def writing(folder: Path, overwrite: bool, manifest: Mapping[str, Any]) -> Itera
     `manifest` holds JSON values, with "kind" that of a fit, or "apply". It is
     written last, so the caller may add to it meanwhile.
     """
+    with locked(folder):
+        yield from _staged(folder, overwrite, manifest)
+
+
+def _staged(folder: Path, overwrite: bool, manifest: Mapping[str, Any]) -> Iterator[Path]:
     check_output(folder, overwrite, manifest["kind"])
     for abandoned in folder.glob(f"{_PARTIAL}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
