@@ -142,6 +142,13 @@ def test_no_grid_is_seen_in_random_times(times):
         absolute_bins(times)
 
 
+@pytest.mark.filterwarnings("error")
+def test_times_one_rounding_apart_are_no_step_of_a_grid():
+    frames = np.arange(0, 900) / 30
+    times = np.round([*frames, frames[40] + 0.001], 3)
+    assert absolute_bins(times, length=1)[1].width == 1 / 30
+
+
 def test_a_long_span_costs_nothing():
     _, events = absolute_bins(pd.to_datetime(["1960-01-01", "2060-01-01"]), bin="1ms")
     assert events.spans[0] > 3e12

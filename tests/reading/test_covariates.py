@@ -34,6 +34,12 @@ def test_reading_options_reach_the_covariates(text, reading, expected):
     assert values(text, events_at([0, 1]), **reading) == expected
 
 
+def test_a_pattern_for_the_events_dates_need_not_fit_the_covariates():
+    events = events_at(["13|01|2024"], bin="1d", date_format="%d|%m|%Y")
+    for date in ("2024-01-13", '"13|01|2024"'):
+        assert values(f"time,x\n{date},4\n", events, date_format="%d|%m|%Y", separator=",") == [4]
+
+
 def test_only_one_table_has_an_offset():
     plain = ["2024-01-01T00:00", "2024-01-01T01:00"]
     zoned = [time + "-05:00" for time in plain]

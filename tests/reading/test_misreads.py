@@ -64,7 +64,11 @@ def test_unix_times_take_a_zone_only_as_such():
 def test_a_time_is_joined_from_columns():
     digits = "Date,Time,word\n231231,235959,a\n240101,000001,b\n"
     joined = {"time": "Date,Time", "date_format": "%y%m%d %H%M%S", "bin": "1s"}
-    for source in (lambda: io.StringIO(digits), lambda: pd.read_csv(io.StringIO(digits))):
+    for source in (
+        lambda: io.StringIO(digits),
+        lambda: io.StringIO(digits.replace("00000", "")),
+        lambda: pd.read_csv(io.StringIO(digits)),
+    ):
         with pytest.raises(StrettoError, match=r"--time Date,Time .* '%y%m%d %H%M%S'"):
             read_events(source())
         assert read_events(source(), **joined).bin.tolist() == [0, 2]
@@ -134,7 +138,7 @@ def test_missing_counts_are_remarked():
 
 
 def test_states_are_words():
-    text = "time,door,lit,flow\n0,open,True,1\n1,shut,False,2\n2,open,True,3\n3,NA,True,4\n"
+    text = "time,door,lit,flow\n0,open,True,1\n1,shut,False,2\n2,open,True,3\n3,NA,TRUE,4\n"
     events = read(text, wide=True, levels=2)
     assert events.to_frame().groupby("process")["word"].agg(" ".join).to_dict() == {
         "door": "open shut open",

@@ -48,7 +48,8 @@ def is_prose(cells: pd.Series) -> bool:
 
 def states(cells: pd.Series) -> pd.Series:
     """The cells as text, empty where they are missing. "none" may well be a state."""
-    text = as_text(cells)
+    text = as_text(cells).str.normalize("NFC").str.replace("\xa0", " ")
+    text = text.mask(text.str.lower().isin(["true", "false"]), text.str.capitalize())
     return text.mask(_plain(text).isin(set(_MISSING) - {"none"}), "")
 
 

@@ -48,6 +48,8 @@ def date_beside(
                 )
     elif "date" in names and sample.str.fullmatch(_DIGIT_CLOCK).all():
         date = _padded(names["date"].iloc[:1]).iloc[0]
+        if not (date.isdigit() or sample.nunique() >= 12 or as_text(time).str.len().nunique() == 1):
+            return None  # A few small numbers pass for times of day by chance.
         pattern = {6: "%y%m%d", 8: "%Y%m%d"}.get(len(date), "%Y-%m-%d")
         pattern += " %H%M" if len(sample.iloc[0]) == 4 else " %H%M%S"
         table.refuse(
@@ -84,9 +86,8 @@ def backwards(
 
 
 def _padded(cells: pd.Series) -> pd.Series:
-    """Text, with the zeros that a column of numbers has lost: 093000 for 93000."""
+    """Text, with the zeros that a spreadsheet drops: 093000 for 93000."""
     text = as_text(cells)
-    if cells.dtype.kind not in "iu":
-        return text
     width = int(text.str.len().max())
-    return text.str.zfill(width + width % 2) if width != 3 else text
+    lost = width in (4, 5, 6) and text.str.isdigit().all()
+    return text.str.zfill(width + width % 2) if lost else text

@@ -94,7 +94,7 @@ class Grid:
             fewest, most = math.ceil((distance - error) / high), (distance + error) // low
             if fewest > most:
                 return None
-            if fewest == most:
+            if fewest == most > 0:
                 low, high = (
                     max(low, (distance - error) / most),
                     min(high, (distance + error) / most),

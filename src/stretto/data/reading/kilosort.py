@@ -8,6 +8,8 @@ import pandas as pd
 
 from stretto.errors import StrettoError
 
+from .cells import counts
+from .formats import read_file
 from .table import Options, Table
 
 _SAMPLE_RATE = re.compile(rb"(?m)^\s*sample_rate\s*=\s*([\d.eE+]+)\s*(?:#.*)?$")
@@ -33,7 +35,9 @@ def read_sorting(folder: Path, options: Options) -> Table:
             raise ValueError(f"{files[0]} must count samples, in whole numbers")
         quality = _quality(folder)
     except (OSError, ValueError, EOFError) as error:
-        raise StrettoError(f"Cannot read {folder} as a Kilosort folder: {error}.") from None
+        raise StrettoError(
+            f"Cannot read {folder} as a Kilosort folder: {str(error).rstrip('.')}."
+        ) from None
     found = pd.Series(quality, dtype=object).reindex(np.unique(cluster)).fillna("unsorted")
     wanted = (options.units or ("good" if quality else "all")).lower().replace(" ", "").split(",")
     chosen = found.index if "all" in wanted else found.index[found.isin(wanted)]
@@ -52,15 +56,18 @@ def read_sorting(folder: Path, options: Options) -> Table:
 def _quality(folder: Path) -> dict[int, str]:
     """Labels given in Phy, over Kilosort's own. Once Phy names a good unit, only Phy's count."""
     labels: dict[str, dict[int, str]] = {"KSLabel": {}, "group": {}}
-    for file in reversed(_LABEL_FILES):
-        if (folder / file).exists():
-            table = pd.read_csv(
-                folder / file,
-                sep="[\t,]" if file.endswith("csv") else "\t",
-                index_col=0,
-                engine="python",
+    options = Options({"time": "cluster_id"})  # By which the header is found.
+    for path in (folder / file for file in reversed(_LABEL_FILES)):
+        if path.exists():
+            table = read_file(path, options)
+            units = next(
+                (c for n in ("cluster_id", "id") if (c := table.column(n)) is not None), None
             )
-            for column in table.columns.intersection(list(labels)):
-                labels[column] = table[column].dropna().astype(str).str.lower().to_dict()
+            if units is None:
+                raise ValueError(f"{path.name} has no column cluster_id")
+            for name in labels:
+                if (column := table.column(name)) is not None:
+                    pairs = zip(counts(units, table, options), column.str.lower(), strict=True)
+                    labels[name] = {int(unit): label for unit, label in pairs if label}
     by_hand = {unit: label for unit, label in labels["group"].items() if label != "unsorted"}
     return by_hand if "good" in by_hand.values() else labels["KSLabel"] | by_hand

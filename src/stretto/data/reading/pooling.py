@@ -23,7 +23,8 @@ def pooled(events: Events) -> Events:
     if events.row is not None and events.offset is not None:
         order = np.lexsort((events.offset, key.repeat(events.count)))
         changes = {"row": events.row[order], "offset": events.offset[order]}
-    order = np.argsort(key, kind="stable")
+    if not (changes and (events.count == 1).all()):  # Otherwise rows and events share an order.
+        order = np.argsort(key, kind="stable")
     order = order[events.count[order] > 0]
     firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
     del key

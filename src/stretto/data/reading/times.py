@@ -1,6 +1,7 @@
 """A column of times: plain numbers, or timestamps in the spellings that people use."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -82,7 +83,8 @@ def _read_times(cells: pd.Series, table: Table, options: Options) -> Times:
             return Times(cells.dt.total_seconds().to_numpy(), seconds=True)
         return _in_zone(pd.DatetimeIndex(cells), cells, table, options)
     if "%" in (form := options.date_format or ""):
-        return _by_pattern(form, cells, table, options)
+        with suppress(*[StrettoError] * options.beside):  # The pattern may be the events' alone.
+            return _by_pattern(form, cells, table, options)
     if not look_like_numbers(cells):
         return _parse_timestamps(as_text(cells), table, options)
     values = numbers(cells, table, options)
@@ -106,7 +108,8 @@ def check_same_clock(other: Times | Events, events: Events, name: str) -> None:
     """Refuse times that cannot be set beside the events'. `name` is plural, like "The epochs"."""
     if other.timestamps != events.timestamps:
         kind = "timestamps" if events.timestamps else "plain numbers"
-        raise StrettoError(f"{name} need the same kind of time as the events, which have {kind}.")
+        advice = ": if their numbers are dates, give --date-format" * events.timestamps
+        raise StrettoError(f"{name} need the same kind of time as the events, {kind}{advice}.")
     local_days = events.width % DAY == 0 and other.timezone is None
     if (other.timezone is None) != (events.timezone is None) and not local_days:
         having, lacking = ("no", "one") if events.timezone else ("a", "none")
