@@ -10,15 +10,15 @@ import numpy as np
 from stretto.models.influence.assemble import Assemble, Corpus, Integers
 
 from .block import Block, Estimate, Parameters
+from .emission import WordEmission
 from .family import Family, Priors
-from .gibbs import sample_process
 from .space import Map
+from .topic_draws import sample_process
 
 MOST_TOPICS = 6  # that BIC may choose
 RESTARTS = 6
 TRIAL_STEPS = 5
 FINALISTS = 2
-SEED_WORDS = 12  # A starting topic is this many consecutive words, blended with all of them.
 
 
 def fit_each_alone(
@@ -47,21 +47,13 @@ def _choose_topics(
 def _bic(corpus: Corpus, k: int, estimate: Estimate) -> float:
     n, n_words = estimate.parameters[k].log_words.shape
     dimension = n * (n_words - 1) + (n + len(corpus.covariates)) * (n - 1)
-    return estimate.log_likelihood - np.log(max(_filled(corpus, k), 2)) / 2 * dimension
-
-
-def _filled(corpus: Corpus, k: int) -> int:
-    return int(np.count_nonzero(np.diff(corpus.counts[k].indptr)))
-
-
-def has_lone_words(corpus: Corpus, k: int) -> bool:
-    """Whether slices mostly hold one word, as measurements do. Only memory then shows topics."""
-    return corpus.counts[k].shape[1] > 1 and corpus.counts[k].sum() < 1.5 * _filled(corpus, k)
+    filled = WordEmission(corpus).filled(k).sum()
+    return estimate.log_likelihood - np.log(max(filled, 2)) / 2 * dimension
 
 
 def fit_alone(corpus: Corpus, k: int, n: int, priors: Priors, seed: int) -> Estimate:
     estimate = _best_restart(corpus, k, n, priors, seed)
-    if n > 1 and has_lone_words(corpus, k):
+    if n > 1 and WordEmission(corpus).is_lone(k):
         single = _best_restart(corpus, k, 1, priors, seed)
         if _bic(corpus, k, single) > _bic(corpus, k, estimate):
             return _bands(corpus, k, n, priors)
@@ -74,15 +66,9 @@ def _block(corpus: Corpus, k: int, n: int) -> Block:
 
 
 def _bands(corpus: Corpus, k: int, n: int, priors: Priors) -> Estimate:
-    """Topics of neighbouring words, such as low, middle and high levels.
-
-    Without memory all topics fit lone words equally well, and these keep most for edges to use.
-    """
-    block, seen = _block(corpus, k, n), corpus.counts[k].sum(axis=0) + 1.0
-    band = np.arange(len(seen)) * n // len(seen) == np.arange(n)[:, None]
-    words = seen * (band + 0.02)
-    weights = np.zeros((block.families[0].n_features, n))
-    start = Parameters(np.log(words / words.sum(axis=1, keepdims=True)), weights)
+    """Without memory all topics fit lone words equally well. Bands keep most for edges to use."""
+    block = _block(corpus, k, n)
+    start = Parameters(block.emission.bands(k, n), np.zeros((block.families[0].n_features, n)))
     return block.fit({k: start}, priors, tolerance=0.1, steps=3)
 
 
@@ -113,7 +99,7 @@ def fill_in(corpus: Corpus, estimate: Estimate, seed: int, k: int | None = None)
     """
     k = next(iter(estimate.smoothed)) if k is None else k
     topics, n = estimate.smoothed[k].argmax(axis=1)[None], estimate.smoothed[k].shape[1]
-    empty = np.diff(corpus.counts[k].indptr) == 0
+    empty = ~WordEmission(corpus).filled(k)
     if empty.any():
         own = replace(corpus, counts=corpus.counts[k : k + 1], drivers=corpus.drivers[:, :0])
         chain = Assemble(replace(own, covariates=[]), np.array([n]))
@@ -125,23 +111,7 @@ def fill_in(corpus: Corpus, estimate: Estimate, seed: int, k: int | None = None)
 
 
 def _random_start(family: Family, rng: np.random.Generator) -> Parameters:
-    """Topics seeded from short stretches, each chosen where the earlier ones fit badly."""
-    counts, n = family.corpus.counts[family.process], family.radix[0]
-    overall = counts.sum(axis=0) + 1.0
-    overall /= overall.sum()
-    slices = np.flatnonzero(np.diff(counts.indptr))
-    length = int(np.ceil(SEED_WORDS * len(slices) / max(counts.sum(), 1)))
-    stretches = np.zeros((10 * n, len(overall)))
-    if len(slices):
-        chosen = rng.integers(len(slices), size=(10 * n, 1)) + np.arange(length)
-        rows = counts[slices.take(chosen.ravel(), mode="clip")].toarray()
-        stretches = rows.reshape(10 * n, length, -1).sum(axis=1)
-    topics = stretches + SEED_WORDS / 2 * overall * rng.uniform(0.9, 1.1, stretches.shape)
-    topics /= topics.sum(axis=1, keepdims=True)
-    seeds = [0]
-    for _ in range(n - 1):
-        distance = (1 - np.sqrt(topics) @ np.sqrt(topics[seeds]).T).min(axis=1) ** 4 + 1e-300
-        seeds.append(rng.choice(len(topics), p=distance / distance.sum()))
+    n = family.radix[0]
     weights = np.zeros((family.n_features, n))
     weights[1 : n + 1] = 2 * np.eye(n)
-    return Parameters(np.log(topics[seeds]), weights)
+    return Parameters(WordEmission(family.corpus).random_start(family.process, n, rng), weights)

@@ -11,6 +11,7 @@ import numpy as np
 
 from stretto.models.influence.assemble import Floats, Integers, slice_order
 
+from .emission import WordEmission
 from .family import Family, Priors
 from .kernels import Circuit, forward_backward, group_slices, scale_evidence
 from .softmax import maximise, predict
@@ -131,15 +132,15 @@ class Block:
             offsets.append(self.first_entry[-1] + group * size)
             self.first_entry.append(self.first_entry[-1] + len(slices) * size)
         self.offset = np.array(offsets)
-        self.words = [corpus.counts[k] for k in self.members]
-        self.words_by_term = [counts.T for counts in self.words]
+        self.emission = WordEmission(corpus)
 
     def expect(self, parameters: Sequence[Parameters]) -> Expectations:
         """The E step. Parameters are in the order of `members`."""
         evidence = np.zeros((*self.offset.shape, self.circuit.n_topics.max()))
         scale, tables = np.zeros(self.offset.shape[1]), []
         for m, (log_words, weights) in enumerate(parameters):
-            scale += scale_evidence(self.words[m] @ log_words.T, evidence[m])
+            log_evidence = self.emission.log_evidence(self.members[m], log_words)
+            scale += scale_evidence(log_evidence, evidence[m])
             tables.append(predict(self.designs[m], weights).ravel())
         predictive, counts, smoothed = forward_backward(
             self.circuit, np.concatenate(tables), self.offset, evidence, self.corpus.age, self.lanes
@@ -151,24 +152,21 @@ class Block:
     ) -> Estimate:
         """EM to the posterior mode in log-odds, with Anderson acceleration where that gains."""
         normals = [family.prior(priors) for family in self.families]
-        pseudocounts = [
-            priors.concentration[: f.radix[0], self.corpus.vocabulary(f.process)]
-            for f in self.families
-        ]
+        emission, concentration = self.emission, priors.concentration
 
         def evaluate(parameters: list[Parameters]) -> tuple[Expectations, float]:
             expected = self.expect(parameters)
             return expected, expected.log_likelihood + sum(
-                normal.logp(own.weights) + float(np.vdot(pseudocount, own.log_words))
-                for normal, pseudocount, own in zip(normals, pseudocounts, parameters, strict=True)
+                normal.logp(own.weights) + emission.log_prior(k, own.log_words, concentration)
+                for normal, k, own in zip(normals, self.members, parameters, strict=True)
             )
 
         def improve(m: int, weights: Floats, expected: Expectations) -> Parameters:
             n = weights.shape[1]
-            words = (self.words_by_term[m] @ expected.smoothed[m, :, :n]).T + pseudocounts[m]
+            log_words = emission.mode(self.members[m], expected.smoothed[m, :, :n], concentration)
             counts = expected.counts[self.first_entry[m] : self.first_entry[m + 1]].reshape(-1, n)
             weights, _ = maximise(self.designs[m], counts, normals[m], weights, steps=1)
-            return Parameters(np.log(words / words.sum(axis=1, keepdims=True)), weights)
+            return Parameters(log_words, weights)
 
         current = [start[k] for k in self.members]
         expected, value = evaluate(current)

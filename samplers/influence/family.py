@@ -12,7 +12,7 @@ import numpy as np
 from stretto.models.influence.assemble import Assemble, Corpus, Edge, Floats, Integers
 
 from .kernels import group_slices
-from .softmax import Design, Normal
+from .softmax import Design, WeightPrior
 
 
 class Priors(NamedTuple):
@@ -92,7 +92,7 @@ class Family:
         counts = np.bincount(case * n + topics[self.process], minlength=len(slices) * n)
         return design, counts.reshape(-1, n).astype(float), case
 
-    def prior(self, priors: Priors) -> Normal:
+    def prior(self, priors: Priors) -> WeightPrior:
         k, n = self.process, self.radix[0]
 
         def gather(tables: dict[str, Floats]) -> Floats:
@@ -103,7 +103,7 @@ class Family:
             rows.append(tables["interaction"][:1].repeat(self.n_configurations, axis=0))
             return np.ascontiguousarray(np.concatenate(rows)[:, :n])
 
-        return Normal(gather(priors.mean), gather(priors.sigma) ** -2.0)
+        return WeightPrior(gather(priors.mean), gather(priors.sigma) ** -2.0)
 
     def cells(self, assemble: Assemble) -> tuple[Integers, slice]:
         """Where its weights lie among the stacked weights of an assemble that holds it."""

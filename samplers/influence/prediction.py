@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from stretto.models.influence.assemble import Assemble, Floats
 
 from .block import Block, Parameters, operations_per_slice
+from .emission import WordEmission
 from .family import Family
 from .kernels import scale_evidence
 from .particles import filter_particles
@@ -18,12 +19,10 @@ PARTICLES = 100
 def log_predictive(assemble: Assemble, words: Floats, weights: Floats, seed: int) -> Floats:
     """log p(a slice's words | earlier words). Exact for each small connected part of the graph."""
     corpus, n = assemble.corpus, len(assemble.n_topics)
+    emission = WordEmission(corpus)
     families = [Family.of(assemble, k) for k in range(n)]
     parameters = [
-        Parameters(
-            np.log(words[: f.radix[0], corpus.vocabulary(f.process)]),
-            weights[f.cells(assemble)],
-        )
+        Parameters(emission.log_words(words, f.process, f.radix[0]), weights[f.cells(assemble)])
         for f in families
     ]
     source, target, _ = np.array(assemble.edges, np.int64).reshape(-1, 3).T
@@ -32,14 +31,14 @@ def log_predictive(assemble: Assemble, words: Floats, weights: Floats, seed: int
     for members in (np.flatnonzero(part == label) for label in np.unique(part)):
         own = [families[k] for k in members]
         if operations_per_slice(own) > MOST_OPERATIONS:
-            large += list(members)
+            large += members.tolist()
         else:
             block = Block(own, np.zeros((n, len(total)), np.int64), exact=True)
             total += block.expect([parameters[k] for k in block.members]).by_slice
     if large:
         evidence = np.ones((n, len(total), assemble.n_topics.max()))
         for k in large:
-            total += scale_evidence(corpus.counts[k] @ parameters[k].log_words.T, evidence[k])
+            total += scale_evidence(emission.log_evidence(k, parameters[k].log_words), evidence[k])
         odds, drive = assemble.odds(weights)
         predictive = filter_particles(assemble.wiring, odds, drive, evidence, PARTICLES, seed)
         total += np.log(predictive[large]).sum(axis=0)

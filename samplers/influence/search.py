@@ -12,8 +12,8 @@ from .alone import fill_in
 from .block import Estimate, Parameters
 from .completed import CompletedScore, MutualInformationScore, best_operation, hill_climb
 from .family import Priors
-from .imputation import prune
 from .observed import CERTAIN, ObservedScore, links, pair_of, refine
+from .pruning import prune
 from .space import Graph, Map, Rules, Space
 
 

@@ -13,8 +13,8 @@ Floats = NDArray[np.float64]
 KEPT_MOMENTUM = 0.8
 
 
-class Normal(NamedTuple):
-    """Independent priors on a matrix of weights."""
+class WeightPrior(NamedTuple):
+    """Independent Normal priors on a matrix of weights."""
 
     mean: Floats
     precision: Floats
@@ -103,7 +103,7 @@ def information(design: Design, counts: Floats, p: Floats, n_features: int) -> F
 
 
 def maximise(
-    design: Design, counts: Floats, prior: Normal, weights: Floats, steps: int = 50
+    design: Design, counts: Floats, prior: WeightPrior, weights: Floats, steps: int = 50
 ) -> tuple[Floats, float]:
     """Newton steps toward the posterior mode, none downhill: (weights, log-likelihood)."""
     n_features = len(weights)
@@ -131,7 +131,7 @@ def maximise(
     return weights, logp
 
 
-def redraw_levels(prior: Normal, weights: Floats, rng: np.random.Generator) -> Floats:
+def redraw_levels(prior: WeightPrior, weights: Floats, rng: np.random.Generator) -> Floats:
     """A softmax ignores a constant added to a row, so draw each row's from the prior alone."""
     precision = prior.precision.sum(axis=1)
     centre = (prior.precision * (prior.mean - weights)).sum(axis=1) / precision
@@ -141,7 +141,7 @@ def redraw_levels(prior: Normal, weights: Floats, rng: np.random.Generator) -> F
 def hamiltonian_draw(
     design: Design,
     counts: Floats,
-    prior: Normal,
+    prior: WeightPrior,
     weights: Floats,
     momentum: Floats,
     reference: Floats,

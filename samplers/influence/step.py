@@ -8,18 +8,18 @@ import numpy as np
 import pymc as pm
 from pymc.step_methods import STEP_METHODS
 from pytensor.tensor import TensorVariable
-from scipy.special import gammaln
 
 from stretto.models.influence.assemble import Floats, Integers
-from stretto.models.influence.distributions import AssembleRV, draw_topic_words
+from stretto.models.influence.distributions import AssembleRV
 
 from ..hyperparameters import Point
 from ..step import KernelStep
 from .alone import fill_in, fit_alone
 from .declaration import Declaration
+from .emission import WordEmission
 from .family import Family, Priors
-from .imputation import draw_topics
-from .softmax import Normal, hamiltonian_draw, maximise, predict, redraw_levels
+from .softmax import WeightPrior, hamiltonian_draw, maximise, predict, redraw_levels
+from .topic_draws import draw_topics
 
 SWEPT_TOPICS = 30_000  # A draw of a small model takes two sweeps, if they hold no more.
 
@@ -58,12 +58,11 @@ class InfluenceStep(KernelStep):
         self.cells = [family.cells(self.assemble) for family in self.families]
         size = len(self.families) * len(self.corpus.age)
         self.sweeps = sweeps or int(np.clip(SWEPT_TOPICS // size, 1, 2))
-        slices, self.terms = self.corpus.tokens
-        self.token_cells = self.corpus.term_process[self.terms] * len(self.corpus.age) + slices
+        self.emission = WordEmission(self.corpus)
         self.claim(model, declared.latent, held, rng)
 
     def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
-        declared, assemble = self.declared, self.assemble
+        declared, assemble, emission = self.declared, self.assemble, self.emission
         topics = point[declared.topics.name].astype(np.int64)
         weights = assemble.stack({name: point[rv.name] for name, rv in declared.tables.items()})
         if not self.memory:
@@ -74,29 +73,29 @@ class InfluenceStep(KernelStep):
         elif self.tune:
             self.memory["reference"] += (weights - self.memory["reference"]) / 5
 
-        counts = self._word_counts(topics)
+        counts = emission.counts(topics, weights.shape[1])
         likelihoods = {n: partial(_normal_logp, t) for n, t in assemble.unstack(weights).items()}
-        likelihoods["concentration"] = partial(self._collapsed_logp, counts)
+        likelihoods["concentration"] = partial(emission.log_marginal, counts)
         point = declared.hyperparameters.update(point, likelihoods, self.rng)
         priors = declared.priors(point)
 
         accepted = []
         for _ in range(self.sweeps):
-            words = draw_topic_words(self.rng, priors.concentration + counts, self.corpus)
+            words = emission.draw(counts, priors.concentration, self.rng)
             odds = assemble.odds(weights)
             for k in range(len(topics)):
-                log_words = np.log(words[: assemble.n_topics[k], self.corpus.vocabulary(k)])
+                log_words = emission.log_words(words, k, assemble.n_topics[k])
                 draw_topics(assemble, odds, log_words, topics, k, self.rng)
             weights, topics_logp, acceptance = self._draw_weights(topics, weights, priors)
             accepted += acceptance
-            counts = self._word_counts(topics)
+            counts = emission.counts(topics, weights.shape[1])
 
         tables, concentration = assemble.unstack(weights), priors.concentration
         log_joint = (
             declared.hyperparameters.log_prior(point)
             + sum(_normal_logp(t, (priors.mean[n], priors.sigma[n])) for n, t in tables.items())
-            + np.vdot(concentration - 1 + counts, np.log(words))
-            - self._log_beta(concentration)
+            + emission.log_density(words, concentration)
+            + emission.log_likelihood(counts, words)
             + topics_logp
         )
         drawn = {declared.tables[name].name: table for name, table in tables.items()}
@@ -113,20 +112,6 @@ class InfluenceStep(KernelStep):
             prior, (design, counts, _) = family.prior(priors), family.tabulate(topics)
             weights[cells] = maximise(design, counts, prior, prior.mean)[0]
 
-    def _word_counts(self, topics: Integers) -> Floats:
-        width, n_terms = self.assemble.n_topics.max(), len(self.corpus.terms)
-        cells = topics.take(self.token_cells) * n_terms + self.terms
-        return np.bincount(cells, minlength=width * n_terms).reshape(width, n_terms)
-
-    def _log_beta(self, concentration: Floats) -> float:
-        totals = np.add.reduceat(concentration, self.corpus.first_term[:-1], axis=1)
-        return gammaln(concentration).sum() - gammaln(totals).sum()
-
-    def _collapsed_logp(self, counts: Floats, concentration: Floats) -> float:
-        if not (concentration > 0).all():
-            return -np.inf
-        return self._log_beta(concentration + counts) - self._log_beta(concentration)
-
     def _draw_weights(
         self, topics: Integers, weights: Floats, priors: Priors
     ) -> tuple[Floats, float, list[bool]]:
@@ -137,14 +122,14 @@ class InfluenceStep(KernelStep):
         logp = 0.0
         for family, cells in zip(self.families, self.cells, strict=True):
             design, counts, _ = family.tabulate(topics)
-            prior = Normal(mean[cells], sigma[cells] ** -2.0)
+            prior = WeightPrior(mean[cells], sigma[cells] ** -2.0)
             state = weights[cells], momentum[cells], reference[cells]
             drawn[cells], momentum[cells], moved = hamiltonian_draw(
                 design, counts, prior, *state, self.rng
             )
             accepted.append(moved)
             logp += np.vdot(counts, np.log(predict(design, drawn[cells])))
-        return redraw_levels(Normal(mean, sigma**-2.0), drawn, self.rng), logp, accepted
+        return redraw_levels(WeightPrior(mean, sigma**-2.0), drawn, self.rng), logp, accepted
 
 
 def _normal_logp(values: Floats, parameters: Any) -> float:

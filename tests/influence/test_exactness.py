@@ -18,9 +18,9 @@ from stretto.models.influence.transitions import simulate_topics
 from stretto.samplers.influence import step
 from stretto.samplers.influence.block import Block, Parameters
 from stretto.samplers.influence.family import Family
-from stretto.samplers.influence.imputation import draw_topics
 from stretto.samplers.influence.prediction import log_predictive
-from stretto.samplers.influence.softmax import Design, Normal, hamiltonian_draw
+from stretto.samplers.influence.softmax import Design, WeightPrior, hamiltonian_draw
+from stretto.samplers.influence.topic_draws import draw_topics
 
 # topics of each process, age of each slice, edges, full tables, covariates
 CASES = {
@@ -208,7 +208,7 @@ def standard_errors_off(series, truth):
 
 def test_log_odds_follow_their_posterior_by_quadrature():
     design, counts = Design(np.zeros((1, 1), np.int64), np.ones((1, 1))), np.array([[6.0, 0.0]])
-    prior = Normal(np.array([[0.0, 1.0]]), np.full((1, 2), 0.25))
+    prior = WeightPrior(np.array([[0.0, 1.0]]), np.full((1, 2), 0.25))
     gap = np.linspace(-15, 20, 3001)
     density = softmax(stats.norm.logpdf(gap, -1, np.sqrt(8)) - 6 * np.logaddexp(0, -gap))
     rng, weights, draws = np.random.default_rng(0), prior.mean, np.empty(4000)
@@ -286,7 +286,7 @@ def test_the_step_method_keeps_the_whole_posterior_and_wrong_ones_do_not(
     if flaw == "children":
         monkeypatch.setattr(step, "draw_topics", deaf_to_children)
     if flaw == "words":
-        monkeypatch.setattr(step.InfluenceStep, "_collapsed_logp", lambda *_: 0.0)
+        monkeypatch.setattr(step.WordEmission, "log_marginal", lambda *_: 0.0)
     with edited_model(assemble):
         method = step.InfluenceStep(rng=0)
     points = exact[: 100 if flaw else 500]

@@ -44,6 +44,14 @@ def test_arviz_reads_the_trace_as_it_is(fit):
         plt.close("all")
 
 
+def test_past_forty_scalars_the_posterior_holds_the_variables_and_their_means(search):
+    events = plant(25, [], n_topics=2).record(30)
+    posterior = search(events, topics=2, max_parents=0, chains=1, draws=3, tune=2).trace.posterior
+    assert posterior["stickiness"].shape == posterior["topic_contrast"].shape == (1, 3, 25)
+    means = posterior["topic_contrast"].mean("process")
+    np.testing.assert_allclose(posterior["mean_topic_contrast"], means)
+
+
 @pytest.mark.parametrize("full_tables", [False, True])
 def test_alignment_undoes_any_renumbering_of_topics(fit, full_tables):
     assemble, rng = replace(fit._assemble, full_tables=full_tables), np.random.default_rng(0)

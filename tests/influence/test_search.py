@@ -15,7 +15,7 @@ from stretto.samplers.influence import prediction
 from stretto.samplers.influence.block import Block, Parameters
 from stretto.samplers.influence.completed import CompletedScore, MutualInformationScore
 from stretto.samplers.influence.declaration import search_priors
-from stretto.samplers.influence.imputation import prune
+from stretto.samplers.influence.pruning import prune
 from stretto.samplers.influence.space import Rules, Space
 
 

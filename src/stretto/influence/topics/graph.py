@@ -20,10 +20,10 @@ from stretto.samplers.influence.alone import (
     fill_in,
     fit_alone,
     fit_each_alone,
-    has_lone_words,
 )
 from stretto.samplers.influence.block import Estimate, Parameters
 from stretto.samplers.influence.declaration import search_priors
+from stretto.samplers.influence.emission import WordEmission
 from stretto.samplers.influence.family import Family, Priors
 from stretto.samplers.influence.graph_chains import edge_probabilities
 from stretto.samplers.influence.search import default_search, poster_search
@@ -58,7 +58,7 @@ def search(problem: Problem, source: ModelSource, workers: Workers) -> dict[str,
     on_trial = {
         k: fit_alone(corpus, k, min(BANDS, corpus.counts[k].shape[1]), priors, seed)
         for k, estimate in enumerate(alone)
-        if not given[k] and estimate.smoothed[k].shape[1] == 1 and has_lone_words(corpus, k)
+        if not given[k] and estimate.smoothed[k].shape[1] == 1 and WordEmission(corpus).is_lone(k)
     }
     while True:
         tried = [on_trial.get(k, estimate) for k, estimate in enumerate(alone)]

@@ -11,32 +11,11 @@ import numpy as np
 from stretto.models.influence.assemble import Assemble, Floats, Integers
 
 from .completed import CompletedScore, parents_in
-from .gibbs import sample_process
-from .kernels import scale_evidence
 from .softmax import maximise
 from .space import Graph
+from .topic_draws import draw_topics
 
 ROUNDS, SWEEPS = 4, 5  # Each round of sweeps ends with a pruning.
-
-
-def draw_topics(
-    assemble: Assemble,
-    odds: tuple[Floats, Floats],
-    log_words: Floats,
-    topics: Integers,
-    k: int,
-    rng: np.random.Generator,
-) -> None:
-    """Redraw all of process k's topics, in place, given its words and the other processes."""
-    evidence = assemble.corpus.counts[k] @ log_words.T
-    scale_evidence(evidence, evidence)
-    out = [(target, lag) for source, target, lag in assemble.edges if source == k]
-    # A child that k reaches at two lags ties two of k's slices, which then take turns.
-    turns = 1 + max((a - b for c, a in out for d, b in out if c == d), default=0)
-    for turn in range(turns):
-        free = np.zeros(len(evidence), bool)
-        free[turn::turns] = True
-        sample_process(assemble.wiring, *odds, topics, k, evidence, free, rng.random(len(free)))
 
 
 def prune(

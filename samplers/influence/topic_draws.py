@@ -1,11 +1,33 @@
-"""Compiled draws of one process's hidden topics: forward filtering, backward sampling."""
+"""Draws of one process's hidden topics: forward filtering, backward sampling."""
 
 import numpy as np
 
 from stretto.models.compiled import compiled
+from stretto.models.influence.assemble import Assemble
 from stretto.models.influence.transitions import Floats, Integers, Wiring
 
-from .kernels import group_slices
+from .emission import WordEmission
+from .kernels import group_slices, scale_evidence
+
+
+def draw_topics(
+    assemble: Assemble,
+    odds: tuple[Floats, Floats],
+    log_words: Floats,
+    topics: Integers,
+    k: int,
+    rng: np.random.Generator,
+) -> None:
+    """Redraw all of process k's topics, in place, given its words and the other processes."""
+    evidence = WordEmission(assemble.corpus).log_evidence(k, log_words)
+    scale_evidence(evidence, evidence)
+    out = [(target, lag) for source, target, lag in assemble.edges if source == k]
+    # A child that k reaches at two lags ties two of k's slices, which then take turns.
+    turns = 1 + max((a - b for c, a in out for d, b in out if c == d), default=0)
+    for turn in range(turns):
+        free = np.zeros(len(evidence), bool)
+        free[turn::turns] = True
+        sample_process(assemble.wiring, *odds, topics, k, evidence, free, rng.random(len(free)))
 
 
 @compiled(error_model="numpy", fastmath=True)
