@@ -130,6 +130,8 @@ def test_neo_segments_are_documents():
     block.segments.extend([segment(), segment(30_000)])
     events = read_events(block, bin="1s")
     assert (events.origins.tolist(), events.spans.tolist()) == ([-1, 29_999], [13, 13])
+    with pytest.raises(StrettoError, match="neither measurements"):
+        read_events(block, wide=True, values=True)
     with pytest.raises(StrettoError, match="only some trains have a unit"):
         read_events([[1, 2] * pq.ms, [1.5]], bin=1)
     with pytest.raises(StrettoError, match="not a unit of time"):

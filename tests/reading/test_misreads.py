@@ -147,6 +147,8 @@ def test_states_are_words():
     }
     later = pd.DataFrame({"time": [9], "door": "shut", "lit": True, "flow": 9})
     assert read_events(later, like=events).to_frame()["word"].tolist() == ["shut", "q2", "True"]
+    unstamped = pd.DataFrame({"door": ["open", "shut", "open"]})
+    assert read_events(unstamped, wide=True, with_process=True).word.tolist() == [0, 1, 0]
     alone = read(text.replace("flow", "document").replace(",4", ",3"), wide=True, with_process=True)
     assert list(alone.words) == ["False", "open", "shut", "True"]
 

@@ -100,7 +100,7 @@ def _epoch_table(source: Any, options: Options) -> Table:
     elif is_a(source, "pynapple", "IntervalSet"):
         source = source.as_dataframe()
     if isinstance(source, Mapping):
-        source = pd.DataFrame({key: np.atleast_1d(_plain(times)) for key, times in source.items()})
+        source = pd.DataFrame({key: pd.Series(_plain(times)) for key, times in source.items()})
     elif isinstance(source, list | tuple | np.ndarray):
         pairs = np.atleast_2d(
             np.array(_plain(source), None if hasattr(source, "dtype") else object)

@@ -32,9 +32,11 @@ class Rows:
 
 def rows_of(table: Table, options: Options) -> Rows:
     if table.canonical:
-        options = replace(options, names={}, wide=False)
-        if "process" not in table.frame and _may_lack_words(options):  # Each unit is a process.
+        if _may_lack_words(options) and not options.wide:  # Each unit is a process.
             table = replace(table, frame=table.frame.rename(columns={"word": "process"}))
+        elif options.with_process:
+            raise StrettoError(f"{table.name} has neither measurements nor processes with words.")
+        options = replace(options, names={}, wide=False)
     roles = ["time", "document"]
     if not options.wide:
         roles += ["word", "count", *(["process"] if options.with_process else [])]

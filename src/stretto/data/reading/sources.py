@@ -12,6 +12,7 @@ from stretto.data.durations import in_seconds
 from stretto.data.extras import is_a
 from stretto.errors import StrettoError
 
+from .cells import is_prose
 from .formats import read_file, read_stream, records_table
 from .kilosort import read_sorting
 from .nwb import is_nwb, read_units
@@ -175,7 +176,8 @@ def _from_frame(table: Table, options: Options) -> Table:
 
 def _has_dates_first(frame: pd.DataFrame) -> bool:
     first = frame.iloc[:, 0]
-    return isinstance(frame.index, pd.RangeIndex) and not pd.api.types.is_numeric_dtype(first)
+    could_be_dates = not (pd.api.types.is_numeric_dtype(first) or is_prose(first))
+    return isinstance(frame.index, pd.RangeIndex) and could_be_dates
 
 
 def _from_matrix(matrix: Any, name: str) -> Table:
