@@ -1,7 +1,8 @@
 """Refuse, by name, the edits to a model that a step method would silently ignore."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 import pymc as pm
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
@@ -37,4 +38,29 @@ def refuse_outside_readers(model: pm.Model, latent: Sequence[TensorVariable]) ->
             raise UnsupportedEdit(
                 f"The {role} '{reader.name}' depends on '{read[0].name}', which the kernels sample "
                 f"without it. A new {role} may depend on hyperparameters only."
+            )
+
+
+def refuse_name_clashes(model: pm.Model, ours: Iterable[str]) -> None:
+    """`ours` are the variables and dimensions that a fit adds to the trace."""
+    for name in ours:
+        if name in model.named_vars:
+            raise UnsupportedEdit(
+                f"The fit keeps a quantity of its own named '{name}' in the trace. Give the "
+                f"model's variable another name, such as 'my_{name}'."
+            )
+
+
+def data_of(model: pm.Model) -> dict[str, np.ndarray]:
+    """The present value of each `pm.Data`."""
+    return {variable.name: variable.get_value() for variable in model.data_vars}
+
+
+def refuse_changed_data(used: Mapping[str, np.ndarray], *models: pm.Model | None) -> None:
+    """Chains that were drawn with the values `used` cannot go on under others."""
+    for name, value in (pair for model in models if model for pair in data_of(model).items()):
+        if name in used and not np.array_equal(used[name], value, value.dtype.kind == "f"):
+            raise UnsupportedEdit(
+                f"The pm.Data '{name}' has changed since the chains were drawn, and more draws "
+                "would mix two posteriors. Give it the new value in the model file, and fit again."
             )

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 import pytensor
-import pytensor.tensor as pt
 from numpy.typing import NDArray
+from pymc.logprob.utils import CheckParameterValue
 from pytensor import scalar
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Apply
@@ -41,6 +41,7 @@ _OF_FLOATS: dict[type, Callable[..., Any]] = {
     scalar.GammaLn: special.gammaln,
     scalar.Second: lambda shaped, value: np.broadcast_arrays(shaped, value)[1],
     scalar.Switch: np.where,
+    scalar.Clip: lambda x, low, high: np.where(x < low, low, np.minimum(x, high)),
 }
 _OF_ANY_TYPE: dict[type, Callable[..., Any]] = {
     scalar.LT: np.less,
@@ -49,30 +50,51 @@ _OF_ANY_TYPE: dict[type, Callable[..., Any]] = {
     scalar.GE: np.greater_equal,
     scalar.EQ: np.equal,
     scalar.AND: np.bitwise_and,
+    scalar.Identity: np.asarray,
 }
 
 
 @pytensor.config.change_flags(cxx="")  # or folding a constant would call a C++ compiler
 def interpreted(
-    inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable]
+    inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable], simplify: bool = True
 ) -> Callable[..., tuple[NDArray, ...]]:
-    """A function from the inputs' values to the outputs'. A failed parameter check gives -inf."""
+    """A function from the inputs' values to the outputs'. A failed parameter check gives -inf.
+
+    It reads each `pm.Data` as it is at the call. To `simplify` takes as long as hundreds of calls.
+    """
     shared = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable)]
-    frozen = clone_replace(list(outputs), {v: pt.constant(v.get_value()) for v in shared})
-    graph = FunctionGraph(inputs, frozen, clone=True)
-    rewrite_graph(graph, include=["canonicalize", "local_check_parameter_to_ninf_switch"])
-    return fgraph_to_python(graph, _as_function)
+    stand_ins = {v: v.type() for v in shared}
+    outputs = clone_replace(list(outputs), stand_ins)
+    graph = FunctionGraph([*inputs, *stand_ins.values()], outputs, clone=True)
+    if simplify:
+        rewrite_graph(graph, include=["canonicalize", "local_check_parameter_to_ninf_switch"])
+    function = fgraph_to_python(graph, _as_function)
+    return lambda *values: function(*values, *(v.get_value(borrow=True) for v in shared))
 
 
 def _as_function(op: Op, node: Apply, **_: Any) -> Callable[..., Any]:
     kind = type(op.scalar_op if isinstance(op, Elemwise) else op)
     operands = node.inputs[1:] if kind in (scalar.Second, scalar.Switch) else node.inputs
-    # NumPy and PyTensor promote narrower types differently.
     if kind in _OF_FLOATS and any(operand.dtype == "float64" for operand in operands[:2]):
         function = _OF_FLOATS[kind]
+    elif kind in _OF_FLOATS:  # NumPy and PyTensor promote narrower types differently.
+        function = partial(_in_type, _OF_FLOATS[kind], node.outputs[0].dtype, len(operands))
+    elif kind is CheckParameterValue:
+        function = _checked
+    elif kind is scalar.Cast:
+        function = partial(np.asarray, dtype=node.outputs[0].dtype)
     else:
         function = _OF_ANY_TYPE.get(kind) or partial(_perform, node)
     return lambda *values: function(*values)  # The generated code needs a function with a name.
+
+
+def _in_type(function: Callable[..., Any], dtype: str, n_operands: int, *values: Any) -> Any:
+    operands = [np.asarray(value, dtype) for value in values[-n_operands:]]
+    return np.asarray(function(*values[:-n_operands], *operands), dtype)
+
+
+def _checked(logp: NDArray, *conditions: NDArray) -> NDArray:
+    return logp if all(conditions) else np.full(np.shape(logp), -np.inf)
 
 
 def _perform(node: Apply, *values: Any) -> Any:

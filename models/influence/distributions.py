@@ -7,11 +7,11 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pymc.distributions.dist_math import check_parameters
-from pymc.distributions.distribution import Distribution, _support_point
+from pymc.distributions.distribution import _support_point
 from pymc.logprob.abstract import _logprob
 from pytensor.tensor import TensorVariable as Tensor
 
-from stretto.models.variables import KernelVariable
+from stretto.models.variables import KernelDistribution, KernelVariable
 
 from .assemble import Assemble, Corpus, Floats, Integers
 from .transitions import simulate_topics
@@ -97,7 +97,7 @@ class WordsRV(AssembleRV):
         return draw_terms(rng, words, topics[k, t], k, self.assemble.corpus)
 
 
-class TopicWords(Distribution):
+class TopicWords(KernelDistribution):
     """For each topic, a Dirichlet over each process's own words: topic × term."""
 
     rv_type, rv_op = TopicWordsRV, TopicWordsRV.create
@@ -108,7 +108,7 @@ class TopicWords(Distribution):
         return super().dist([assemble, pt.as_tensor(concentration) * ones], **kwargs)
 
 
-class Topics(Distribution):
+class Topics(KernelDistribution):
     """Every process's topic in every slice: a softmax of the sum of the tables' log-odds."""
 
     rv_type, rv_op = TopicsRV, TopicsRV.create
@@ -128,7 +128,7 @@ class Topics(Distribution):
         return super().dist([assemble, *tables, assemble.corpus.age], **kwargs)
 
 
-class Words(Distribution):
+class Words(KernelDistribution):
     """Each word is drawn from the topic of its process and slice. Their number is given."""
 
     rv_type, rv_op = WordsRV, WordsRV.create

@@ -1,0 +1,86 @@
+"""The groups of a trace that `az.loo`, `az.compare` and `az.psense_summary` read."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pytensor.graph.replace import clone_replace
+from pytensor.tensor import TensorVariable
+
+from stretto.samplers.guard import data_of, parents_among
+from stretto.samplers.interpreter import interpreted
+
+FEWEST_BLOCKS, MOST_BLOCKS = 100, 1_000
+
+
+def count_blocks(n_parameters: int, n_bins: int) -> int:
+    """Leaving a block out must move the posterior little, or `az.loo`'s weights go wild."""
+    return min(n_bins, int(np.clip(2 * n_parameters, FEWEST_BLOCKS, MOST_BLOCKS)))
+
+
+def log_likelihood_group(name: str, by_block: np.ndarray) -> xr.Dataset:
+    """`by_block` is chain × draw × block of time, and `name` that of the observed variable."""
+    coords = dict(zip(("chain", "draw", "block"), map(np.arange, by_block.shape), strict=True))
+    return xr.Dataset({name: (tuple(coords), by_block)}, coords)
+
+
+def log_prior_group(model: pm.Model, drawn: xr.Dataset) -> xr.Dataset:
+    """PyMC's log density of each free variable that `drawn` holds along with its parents."""
+    held = [rv for rv in model.free_RVs if rv.name in drawn]
+    terms = {
+        rv.name: pm.logp(rv, rv, warn_rvs=False).sum()
+        for rv in held
+        if set(parents_among(rv.owner.inputs, model.basic_RVs)) <= set(held)
+    }
+    return _at_each_draw(terms, held, drawn, {})
+
+
+def deterministics_of(model: pm.Model, drawn: xr.Dataset) -> xr.Dataset:
+    """The Deterministics that read only what `drawn` holds, as after its labels are aligned.
+
+    Name any other to `Run.sample`, which evaluates it at each whole point.
+    """
+    held = [rv for rv in model.free_RVs if rv.name in drawn]
+    known = [v for v in model.deterministics if reads_only(model, v, held)]
+    return _at_each_draw({v.name: v for v in known}, held, drawn, model.named_vars_to_dims)
+
+
+def reads_only(model: pm.Model, expression: TensorVariable, free: Sequence[TensorVariable]) -> bool:
+    return set(parents_among([expression], model.basic_RVs)) <= set(free)
+
+
+def constant_data_group(model: pm.Model) -> xr.Dataset:
+    """Each `pm.Data` as the chains saw it, for `refuse_changed_data` when they go on."""
+    return xr.Dataset(
+        {
+            name: (_dims(name, value.ndim, model.named_vars_to_dims), value)
+            for name, value in data_of(model).items()
+        }
+    )
+
+
+def _at_each_draw(
+    expressions: Mapping[str, TensorVariable],
+    variables: Sequence[TensorVariable],
+    drawn: xr.Dataset,
+    dims: Mapping[str, Sequence[str | None]],
+) -> xr.Dataset:
+    group = xr.Dataset(coords={name: drawn[name] for name in ("chain", "draw")})
+    if not expressions:
+        return group
+    stand_ins = {rv: rv.type() for rv in variables}
+    outputs = clone_replace(list(expressions.values()), stand_ins)
+    function = interpreted(list(stand_ins.values()), outputs, simplify=False)
+    shape = drawn.sizes["chain"], drawn.sizes["draw"]
+    values = [drawn[rv.name].values for rv in variables]
+    with np.errstate(all="ignore"):
+        rows = [function(*(value[index] for value in values)) for index in np.ndindex(shape)]
+    for name, column in zip(expressions, map(np.array, zip(*rows, strict=True)), strict=True):
+        own = _dims(name, column.ndim - 1, dims)
+        group[name] = ("chain", "draw", *own), column.reshape(*shape, *column.shape[1:])
+    return group
+
+
+def _dims(name: str, n: int, dims: Mapping[str, Sequence[str | None]]) -> list[str]:
+    return [dim or f"{name}_dim_{i}" for i, dim in enumerate(dims.get(name, [None] * n))]
