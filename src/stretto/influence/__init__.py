@@ -2,6 +2,15 @@
 
 from stretto.kinds import Kind
 
+EMISSIONS = {"words": "influence", "rates": "rates", "values": "values"}  # Each one's kind.
+
+_STANDING = (
+    "`_low` and `_high` bound 95% intervals. `direction` is the share of resampled stretches of "
+    "time in which the edge beats its reverse. An edge shows that the source helps to predict the "
+    "target, which a hidden common cause can do too."
+)
+_PAIRS = "Every ordered pair: the posterior `probability` of an edge, and its log odds as `score`."
+
 KINDS = [
     Kind(
         name="influence",
@@ -17,5 +26,38 @@ KINDS = [
             "chains over graphs agree. An edge shows that the source helps to predict the target, "
             "which a hidden common cause would do too."
         },
-    )
+    ),
+    Kind(
+        name="rates",
+        title="Influence on rates",
+        function="rate_model",
+        fit="stretto.influence.rates.fit:RateFit",
+        files=(
+            *("edges.csv", "pairs.csv", "responses.csv", "shares.csv", "causes.csv"),
+            *("graph.png", "pairs.png", "responses.png", "shares.png"),
+        ),
+        captions={
+            "edges": "One event of the source sets off `strength` events of the target, on average "
+            f"`delay` later, which makes up `share` of the target's events. {_STANDING}",
+            "pairs": _PAIRS,
+            "responses": "How much one event of the source raises the target's rate at each delay.",
+            "shares": "What sets off each process's events: other processes, its own bursts, a "
+            "drive that all share, known drivers, or nothing but its steady rate.",
+            "causes": "Each event's likeliest `cause` with its `probability`, the event that is "
+            "that cause (`parent`), and the `root` at which the chain of causes begins.",
+        },
+    ),
+    Kind(
+        name="values",
+        title="Influence on values",
+        function="value_model",
+        fit="stretto.influence.values.fit:ValueFit",
+        files=("edges.csv", "pairs.csv", "graph.png", "pairs.png", "effects.png"),
+        captions={
+            "edges": "When the source is one standard deviation higher, the target is `effect` "
+            f"standard deviations higher `delay` later, all else being equal. {_STANDING}",
+            "pairs": _PAIRS,
+            "effects": "Each edge's effect in standard deviations, with its 95% interval.",
+        },
+    ),
 ]

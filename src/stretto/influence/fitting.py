@@ -1,6 +1,4 @@
-"""`fit_influence`: from events to a fit."""
-
-from __future__ import annotations
+"""`fit_influence`: from events to the fit of the kind that suits them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,26 +6,44 @@ from zlib import crc32
 
 import numpy as np
 
+from stretto.data.covariates import read_covariates, to_arrays
 from stretto.data.durations import Duration
+from stretto.data.events import Events
 from stretto.data.options import sampling_options, whole_number
 from stretto.data.reading import read_events
+from stretto.data.reading.rows import ONLY_WORD
 from stretto.errors import StrettoError
 from stretto.inference.model_file import ModelArgument
 from stretto.inference.workers import Workers
+from stretto.results.verdict import Finding, Verdict
 
-from .topics.covariates import read_covariates
+from . import EMISSIONS
+from .constraints import as_lists
+from .rates.fit import RateFit
+from .rates.reading import read_streams
+from .rates.recordings import read_neighbours
 from .topics.fit import InfluenceFit
 from .topics.graph import METHODS
 from .topics.posterior import SNAPSHOTS
-from .topics.problem import Problem
 from .topics.rules import MAX_LAG
+from .values.fit import ValueFit
+
+_DRAWS_AND_TUNE = {"words": (400, 100), "rates": (250, 150), "values": (400, 100)}
+_OWN_OPTIONS = {
+    "words": ("topics", "max_lag", "full_tables", "max_parents", "method", "levels"),
+    "rates": ("max_delay", "neighbours"),
+    "values": ("max_lag",),
+}
 
 
 def fit_influence(
     events: Any,
     *,
+    emission: str | None = None,
+    max_delay: Duration | None = None,
+    neighbours: Any = None,
     topics: int | Mapping[Any, int] | None = None,
-    max_lag: int = 1,
+    max_lag: int | None = None,
     period: Duration | None = None,
     covariates: Any = None,
     full_tables: bool = False,
@@ -37,35 +53,128 @@ def fit_influence(
     method: str = "default",
     model: ModelArgument = None,
     chains: int = 4,
-    draws: int = 400,
-    tune: int = 100,
+    draws: int | None = None,
+    tune: int | None = None,
     seed: int = 0,
     cores: int | None = None,
     scheduler: Any = None,
     checkpoint: Any = None,
     quiet: bool = False,
     **reading: Any,
-) -> InfluenceFit:
-    """Learn which hidden processes influence which.
+) -> Any:
+    """Learn which processes influence which: a `RateFit`, a `ValueFit` or an `InfluenceFit`.
 
     Args:
         events: Anything that `read_events` takes, with a process for each event. `reading` holds
             its keywords, such as `bin`, or `wide=True, levels=10` for a table of measurements.
-        topics: How many for every process, or for some by name. BIC chooses the others.
-        max_lag: Edges act in the same slice or up to this many slices later.
+        emission: "rates" for events that set off events, "values" for measurements, "words" for
+            hidden topics. By default "rates" with `max_delay` or with one word for each process,
+            "values" for events that were read with `values=True`, and otherwise "words".
+        max_delay: For rates, the longest delay of an edge, in the unit of time.
+        neighbours: For rates, pairs of documents whose events act on one another: a table with two
+            columns, a list of pairs or a NetworkX graph.
+        topics: For words, how many for every process, or for some by name. BIC chooses the others.
+        max_lag: Edges act in the same slice or up to this many slices later; 1 by default.
         period: Of a clock that may drive every process, in the unit of time.
         covariates: Known drivers: a table with a time column and one column of numbers each.
-        full_tables: A full conditional table for each process, in place of additive influence.
+        full_tables: For words, a full table for each process, in place of additive influence.
         require: Edges as (source, target, lag); the lag is 0 if left out.
         forbid: Likewise, for all lags if none is given. "*" stands for every process.
-        max_parents: The most processes that may influence any one.
-        method: "default", or "poster" for the poster's search, which implies `full_tables`.
-        model: An edited model file, or a function like `influence_model`.
-        chains, draws, tune, seed: For the posterior given the graph. With `draws=0` only the
-            search runs.
+        max_parents: For words, the most processes that may influence any one.
+        method: For words, "default", or "poster" for the poster's search with `full_tables`.
+        model: An edited model file, or a function like the one that it defines.
+        chains, draws, tune, seed: For words, with `draws=0` only the search runs.
         cores, scheduler: How many local processes, or a Dask client or address.
         checkpoint: A folder in which to keep unfinished work, and from which to resume it.
     """
+    options = {
+        "max_delay": max_delay,
+        "neighbours": neighbours,
+        "topics": topics,
+        "max_lag": max_lag,
+        "full_tables": full_tables or None,
+        "max_parents": max_parents,
+        "method": None if method == "default" else method,
+        "levels": reading.get("levels"),
+    }
+    given = [name for name, value in options.items() if value is not None]
+    emission = _asked_for(emission, given, events, reading)
+    lags = whole_number(1 if max_lag is None else max_lag, "--max-lag", 0, MAX_LAG)
+    of_words = _word_settings(topics, full_tables, max_parents, method)
+    settings: dict[str, Any] = {
+        "period": None if period is None else str(period),
+        "require": as_lists(require, "require"),
+        "forbid": as_lists(forbid, "forbid"),
+    }
+    sampling_options(chains, draws, tune or 0, seed, fewest_draws=0)  # Before a long read.
+    workers = Workers(cores, scheduler, quiet)
+
+    if emission == "rates":
+        events = read_streams(events, reading | {"max_delay": max_delay})
+    else:
+        reading |= {"with_process": True} | ({"values": True} if emission == "values" else {})
+        events = read_events(events, **reading)
+    emission = emission or ("rates" if _one_word_each(events) and draws != 0 else "words")
+    usual_draws, usual_tune = _DRAWS_AND_TUNE[emission]
+    draws, tune = usual_draws if draws is None else draws, usual_tune if tune is None else tune
+    settings |= sampling_options(chains, draws, tune, seed, fewest_draws=int(emission != "words"))
+    drivers = None if covariates is None else read_covariates(covariates, events, reading)
+    settings["covariates"] = drivers and _digest(drivers)
+
+    if emission == "words":
+        settings |= of_words | {"max_lag": lags, "covariate_lags": lags}
+        settings["keep_every"] = max(1, int(draws) // SNAPSHOTS)
+        fit = InfluenceFit.run(events, model, settings, workers, checkpoint, drivers=drivers)
+        fit.verdict = Verdict([*fit.verdict.findings, *_other_emissions(events)])
+        return fit
+
+    if len(events.processes) < 2:
+        raise StrettoError("Influence needs two processes or more, and these events have one.")
+    side: dict[str, Any] = {"covariates": to_arrays(drivers)} if drivers else {}
+    settings["keep_every"] = 1
+    if emission == "values":
+        return ValueFit.run(
+            events, model, settings | {"max_lag": lags}, workers, checkpoint, side=side
+        )
+    if max_delay is None and (events.words.tolist() == [ONLY_WORD] or "neighbours" in given):
+        example = "10min" if events.timestamps else "5"
+        raise StrettoError(
+            f"Give the longest delay that an edge may have, as with --max-delay {example}."
+        )
+    settings["max_delay"] = events._duration(max(lags, 1)) if max_delay is None else str(max_delay)
+    settings |= {"max_delay_assumed": max_delay is None, "neighbours": None}
+    if neighbours is not None:
+        side["neighbours"] = links = read_neighbours(neighbours, events, reading)
+        settings["neighbours"] = f"{len(links):,} links (CRC {crc32(links.tobytes()):08x})"
+    return RateFit.run(events, model, settings, workers, checkpoint, side=side)
+
+
+def _asked_for(
+    emission: str | None, given: list[str], events: Any, reading: Mapping[str, Any]
+) -> str | None:
+    """The emission that the options name or imply. None leaves it to the events."""
+    if emission is None:
+        if reading.get("values") or (isinstance(events, Events) and events.value is not None):
+            emission = "values"
+        elif set(given) & set(_OWN_OPTIONS["rates"]):
+            emission = "rates"
+        elif set(given) - {"max_lag"} or reading.get("wide"):
+            emission = "words"
+        else:
+            return None
+    if emission not in EMISSIONS:
+        raise StrettoError(f"--emission must be words, rates or values, not {emission!r}.")
+    for name in given:
+        if name not in _OWN_OPTIONS[emission]:
+            owners = " or ".join(kind for kind, own in _OWN_OPTIONS.items() if name in own)
+            raise StrettoError(
+                f"--{name.replace('_', '-')} is for --emission {owners}, and this fit is of "
+                f"{emission}: leave it out."
+            )
+    return emission
+
+
+def _word_settings(topics: Any, full_tables: bool, max_parents: Any, method: str) -> dict[str, Any]:
     if method not in METHODS:
         raise StrettoError(f"--method must be default or poster, not {method!r}.")
     if isinstance(topics, Mapping):
@@ -74,40 +183,41 @@ def fit_influence(
         topics = whole_number(topics, "--topics", 1)
     if max_parents is not None:
         max_parents = whole_number(max_parents, "--max-parents", 0)
-    settings = {
+    full_tables = bool(full_tables) or method == "poster"
+    return {
         "topics": topics,
-        "max_lag": whole_number(max_lag, "--max-lag", 0, MAX_LAG),
-        "period": None if period is None else str(period),
-        "full_tables": bool(full_tables) or method == "poster",
-        "require": _as_lists(require, "require"),
-        "forbid": _as_lists(forbid, "forbid"),
+        "full_tables": full_tables,
         "max_parents": max_parents,
         "method": method,
-        **sampling_options(chains, whole_number(draws, "--draws", 0), tune, seed, fewest_draws=0),
-        "keep_every": max(1, int(draws) // SNAPSHOTS),
     }
-    workers = Workers(cores, scheduler, quiet)
-    reading["with_process"] = True
-    events = read_events(events, **reading)
-    drivers = None if covariates is None else read_covariates(covariates, events, reading)
-    problem = Problem(events, settings, drivers)
-    settings["covariates"] = None if drivers is None else _summary(problem)
-    return InfluenceFit.run(events, model, settings, workers, checkpoint, drivers=drivers)
 
 
-def _as_lists(edges: Iterable[Sequence[Any]], name: str) -> list[list[Any]]:
-    edges = list(edges)
-    if not all(isinstance(edge, tuple | list | np.ndarray) for edge in edges):
-        raise StrettoError(f'{name} takes a list of edges, such as [("a", "b"), ("b", "c", 1)].')
-    return [
-        [*map(str, edge[:2]), *(whole_number(lag, f"The lag of --{name}", 0) for lag in edge[2:])]
-        for edge in edges
-    ]
+def _one_word_each(events: Events) -> bool:
+    assert events.process is not None
+    used = np.unique(events.process * len(events.words) + events.word)
+    return events.cuts is None and 1 < used.size == np.unique(events.process).size
 
 
-def _summary(problem: Problem) -> str:
+def _other_emissions(events: Events) -> list[Finding]:
+    """A note for measurements that take many values, which words can only coarsen."""
+    cuts = list((events.cuts or {}).values())
+    if 2 * sum(len(points) + 1 >= max(3, len(events.words)) for points in cuts) <= len(cuts):
+        return []
+    text = f"The measurements were cut into {len(events.words)} levels."
+    advice = "Unless they switch between hidden regimes, --emission values finds more in them."
+    return [Finding("note", text, advice)]
+
+
+def _digest(drivers: Events) -> str:
     """The covariates' names, and a digest by which a checkpoint notices other values."""
-    corpus, drivers = problem.corpus, problem.drivers
-    assert drivers is not None and drivers.processes is not None
-    digest = crc32(corpus.context.tobytes() + corpus.drivers.tobytes())
+    assert drivers.processes is not None
+    rows = (
+        drivers.document,
+        drivers.bin,
+        drivers.origins,
+        drivers.process,
+        drivers.word,
+        drivers.value,
+    )
+    digest = crc32(b"".join(row.tobytes() for row in rows if row is not None))
     return f"{', '.join(map(str, drivers.processes))} (CRC {digest:08x})"

@@ -1,0 +1,7 @@
+"""The rates model: events raise the rates of other processes."""
+
+from ..direct import Edges
+from .data import RateData
+from .distributions import Responses, TimedEvents
+
+__all__ = ["Edges", "RateData", "Responses", "TimedEvents"]

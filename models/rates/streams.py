@@ -1,0 +1,130 @@
+"""Timed events of several processes, and the windows of delay in which they act."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from ..direct import Floats, Integers
+
+WINDOWS = 16
+ECHOES = (4, 16, 64)  # A process's own past acts up to these multiples of the longest delay.
+
+
+@dataclass(frozen=True, eq=False)
+class Streams:
+    """Events in order of (process, document, time). Time is a count of the clock's ticks.
+
+    time: from the start of the event's document, which lies at `origins` and lasts `spans`.
+    tick: in the unit of the input, which is that of every rate.
+    turn: each process's place within a tick. Its events act at once only on those that come later.
+    neighbours: rows of two linked documents, each link in both orders.
+    """
+
+    process: Integers
+    document: Integers
+    time: Integers
+    turn: Integers
+    spans: Integers
+    origins: Integers
+    tick: float
+    max_delay: int
+    neighbours: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+
+    @property
+    def processes(self) -> int:
+        return self.turn.size
+
+    @cached_property
+    def first(self) -> Integers:
+        """Where each process's events begin, and then where the last one's end."""
+        return np.searchsorted(self.process, np.arange(self.processes + 1))
+
+    @cached_property
+    def bounds(self) -> Integers:
+        """Window b holds the delays above bounds[b], up to bounds[b + 1].
+
+        The first is the same tick. The others widen evenly, to resolve short and long delays.
+        """
+        fractions = np.linspace(0, 1, WINDOWS + 1) ** 2
+        return np.append(-1, np.unique(np.ceil(self.max_delay * fractions).astype(np.int64)))
+
+    @cached_property
+    def windows(self) -> Integers:
+        """Rows of (after, until, across): an edge's windows, then those of a process's echo.
+
+        `across` is 1 for a window that acts on the neighbouring documents.
+        """
+        near = [(a, b, 0) for a, b in pairwise(self.bounds)]
+        across = [(a, b, 1) for a, b, _ in near if len(self.neighbours)]
+        late = self.max_delay * np.array([1, *ECHOES])
+        echoes = [(a, b, 0) for a, b in pairwise(late)]
+        return np.array(near + across + echoes, np.int64)
+
+    @property
+    def edge_windows(self) -> int:
+        return len(self.windows) - len(ECHOES)
+
+    @cached_property
+    def open(self) -> np.ndarray:
+        """By source, target and window, whether the one can act on the other there."""
+        in_turn = (self.turn[:, None] < self.turn)[:, :, None] | (self.windows[:, 1] > 0)
+        is_own = np.eye(self.processes, dtype=bool)[:, :, None]
+        return in_turn & (is_own | (np.arange(len(self.windows)) < self.edge_windows))
+
+    @cached_property
+    def own_windows(self) -> Integers:
+        return np.flatnonzero(self.windows[:, 1] > 0)
+
+    @cached_property
+    def widths(self) -> Floats:
+        return (self.windows[:, 1] - self.windows[:, 0]) * self.tick
+
+    def reach(self, across: bool) -> tuple[Integers, Integers, Integers]:
+        """Each event beside each document on which it acts, and its time as counted there."""
+        if not across:
+            return np.arange(self.time.size), self.document, self.time
+        first, other = self.adjacency
+        event, place = ranges(first[self.document], first[self.document + 1])
+        shift = self.origins[self.document[event]] - self.origins[other[place]]
+        return event, other[place], self.time[event] + shift
+
+    def exposure(self, block: Integers, blocks: int) -> Floats:
+        """How many events a weight of 1 would set off: by the causes' block, process and window."""
+        exposure = np.zeros((blocks * self.processes, len(self.windows)))
+        for across in np.unique(self.windows[:, 2]):
+            event, document, time = self.reach(across)
+            cell, span = block[event] * self.processes + self.process[event], self.spans[document]
+            for window in np.flatnonzero(self.windows[:, 2] == across):
+                after, until, _ = self.windows[window]
+                inside = np.clip(time + until + 1, 0, span) - np.clip(time + after + 1, 0, span)
+                exposure[:, window] = np.bincount(cell, inside / (until - after), len(exposure))
+        return exposure.reshape(blocks, self.processes, -1)
+
+    def with_events(self, process: Integers, document: Integers, time: Integers) -> "Streams":
+        order = np.lexsort((time, document, process))
+        return replace(self, process=process[order], document=document[order], time=time[order])
+
+    def moment(self, document: Integers, time: Integers) -> Integers:
+        """Time along the documents laid end to end."""
+        return (np.cumsum(self.spans) - self.spans)[document] + time
+
+    def split_moment(self, moment: Integers) -> tuple[Integers, Integers]:
+        starts = np.cumsum(self.spans) - self.spans
+        document = np.searchsorted(starts, moment, "right") - 1
+        return document, moment - starts[document]
+
+    @cached_property
+    def adjacency(self) -> tuple[Integers, Integers]:
+        """Where each document's neighbours begin in the second array."""
+        links = np.unique(self.neighbours, axis=0)
+        first = np.searchsorted(links[:, 0], np.arange(self.spans.size + 1))
+        return first, np.ascontiguousarray(links[:, 1])
+
+
+def ranges(begin: Integers, end: Integers) -> tuple[Integers, Integers]:
+    """Every number from begin[k] to before end[k], beside its k."""
+    size = end - begin
+    owner = np.repeat(np.arange(size.size), size)
+    return owner, np.arange(owner.size) + (end - np.cumsum(size))[owner]

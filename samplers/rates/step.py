@@ -1,0 +1,250 @@
+"""The PyMC step method for the rates model."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pymc.step_methods import STEP_METHODS
+from pytensor.tensor.random.basic import GammaRV
+from scipy.special import gammaln, logit
+
+from stretto.models.direct import REQUIRED, EdgesRV, Floats
+from stretto.models.rates.distributions import ResponsesRV, TimedEventsRV
+from stretto.models.rates.intensity import TINY, Parameters, weights_of
+
+from ..direct import DirectStep, summed_terms
+from ..hyperparameters import Point
+from . import kernels
+from .precedents import precedents_of
+
+_FACTORS = ("level", "base", "gain")
+_SETTLING = 10  # draws of warm-up before the first edge is offered
+_IN_DOUBT = 6.0  # An edge with smaller log odds than this is offered at every draw.
+_ENTRIES_A_PAIR = 200  # What offering an edge costs, besides its entries.
+
+
+class RateStep(DirectStep):
+    """Samples every free variable of a rates model, the graph included.
+
+    A draw gives each event a cause, which makes every weight and factor Gamma (Linderman and Adams
+    2014). With the causes summed out again, edges are then born and killed. As in PyTensor, a
+    Gamma's prior is its shape and its scale.
+    """
+
+    name = "rates"
+    variable_type = TimedEventsRV
+    latent: ClassVar[dict[str, Any]] = {
+        "edge": (EdgesRV, "Edges", {}),
+        "response": (ResponsesRV, "Responses", {0: "edge"}),
+        **{name: (GammaRV, "pm.Gamma", {}) for name in ("burst", *_FACTORS)},
+    }
+    observed_from = ("response", "burst", *_FACTORS)
+    untraced = ("response", "gain")
+
+    def prepare(self) -> None:
+        self.streams, self.background = streams, background = (
+            self.data.streams,
+            self.data.background,
+        )
+        self.precedents = precedents_of(streams)
+        self.patch, self.height = background.over(streams.document, streams.time)
+        self.block_exposure = streams.exposure(background.event_block, background.pieces.blocks)
+        self.exposure = self.block_exposure.sum(axis=0)
+        self.open = streams.open[:, :, : streams.edge_windows]
+        # Edges that are not in doubt take turns, at a cost like that of the rest of a draw.
+        cost = self.precedents.event.size + _ENTRIES_A_PAIR * streams.processes**2
+        self.least_visits = min(1.0, (1.5 * streams.time.size + 50_000) / cost)
+
+    def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
+        state = self.state_of(point)
+        known = self.memory.get("of") is point["response"]
+        rate = self.memory["rate"] if known else self.rates(state)[1]
+        point = self._draw_weights(point, state, rate)
+        priors = self.hyperparameters.inputs(point)
+        floor, rate = self.rates(state)
+        if not (self.tune and self.iter_count < min(_SETTLING, self.warm_up // 2)):
+            self._offer_edges(state, priors, floor, rate)
+        self.memory |= {"of": state["response"], "rate": rate}
+        return self.finish(point, state, priors, self.log_likelihood(state, rate))
+
+    def parameters(self, state: Point) -> Parameters:
+        weight = weights_of(self.streams, state["response"], state["burst"])
+        return Parameters(weight, *(state[name] for name in _FACTORS))
+
+    def background_rates(self, state: Point) -> Floats:
+        return kernels.background_rates(*self._background(state))
+
+    def rates(self, state: Point) -> tuple[Floats, Floats]:
+        """At each event, the background's rate and the whole."""
+        floor = self.background_rates(state)
+        rate = floor.copy()
+        kernels.add_links(rate, *self._links(state))
+        return floor, rate
+
+    def log_likelihood(self, state: Point, rate: Floats | None = None) -> Floats:
+        """What events are expected to set off counts in their own block."""
+        background, (weight, level, base, gain) = self.background, self.parameters(state)
+        rate = self.rates(state)[1] if rate is None else rate
+        expected = self._pull(level, base) * background.with_known(gain)
+        return (
+            np.bincount(background.event_block, np.log(rate), background.pieces.blocks)
+            - np.bincount(background.block, expected, background.pieces.blocks)
+            - np.einsum("kib,ib->k", self.block_exposure, weight.sum(axis=1))
+        )
+
+    def log_priors(self, state: Point, priors: Point) -> dict[str, float]:
+        live = self._live(state["edge"])
+        prior = (np.broadcast_to(p, self.open.shape)[live] for p in priors["response"])
+        return {
+            "edge": self.edge_terms(state["edge"])(priors["edge"]).sum(),
+            "response": _log_gamma(state["response"][live], *prior).sum(),
+            **{name: _log_gamma(state[name], *priors[name]).sum() for name in ("burst", *_FACTORS)},
+        }
+
+    def dispersed(self, priors: Point, rng: np.random.Generator) -> Point:
+        chance, streams = self.chance(priors), self.streams
+        raised = np.where(chance > 0, np.maximum(chance, 1 / streams.processes), 0)
+        edge = (rng.random(chance.shape) < raised).astype(np.int8)
+        sizes = streams.own_windows.size, streams.spans.size, self.background.drivers
+        shapes = dict(zip(("burst", "level", "base"), sizes, strict=True))
+        state = {name: rng.lognormal(-2, 1, (len(edge), size)) for name, size in shapes.items()}
+        state["base"] *= self.data.even_split
+        response = rng.lognormal(-4, 1, self.open.shape) * self.open * edge[:, :, None]
+        gain = rng.lognormal(0, 0.1, self.data.knots.size)
+        return state | {"edge": edge, "response": response, "gain": gain}
+
+    def evidence(self, point: Point) -> Floats:
+        state, priors = self.state_of(point), self.hyperparameters.inputs(point)
+        odds, required = logit(self.chance(priors)), self.data.rules == REQUIRED
+        odds[required] = 0.0
+        pairs = np.argwhere(np.isfinite(odds))
+        odds[tuple(pairs.T)] = self._toggle(state, priors, *self.rates(state), pairs, odds, False)
+        return odds
+
+    def _draw_weights(self, point: Point, state: Point, rate: Floats) -> Point:
+        """Given a cause for each event: the hyperparameters, and then `state` but for its edges."""
+        rng, streams, live = self.rng, self.streams, self._live(state["edge"])
+        mark, links = rate * rng.random(rate.size), self._links(state)
+        children = np.zeros(streams.open.shape)
+        children[tuple(links[1].T)] = kernels.credit_links(mark, *links)
+        by_gain, by_level, by_base = kernels.credit_background(mark, *self._background(state))
+        own = np.arange(streams.processes)[:, None]
+        counts = {
+            "response": children[live],
+            "burst": children[own, own, streams.own_windows],
+            "level": by_level,
+            "base": by_base,
+            "gain": by_gain[: self.data.knots.size],
+        }
+
+        # The factors multiply, so only one at a time can be integrated out. It is drawn first.
+        first, *others = rng.permutation(_FACTORS)
+        terms = {"edge": self.edge_terms(state["edge"])}
+        for name, count in counts.items():
+            if name in others:
+                term = partial(_log_gamma, state[name])
+            else:
+                term = partial(_log_negative_binomial, count, self._exposure(name, state, live))
+            terms[name] = summed_terms(term, state[name].shape, live if name == "response" else ...)
+        point = self.hyperparameters.update(point, terms, rng)
+
+        priors = self.hyperparameters.inputs(point)
+        for name in ("response", "burst", first, *others):
+            where = live if name == "response" else ...
+            alpha, scale = (np.broadcast_to(p, state[name].shape)[where] for p in priors[name])
+            drawn = rng.standard_gamma(alpha + counts[name])
+            drawn /= 1 / scale + self._exposure(name, state, live)
+            state[name][where] = np.maximum(drawn, TINY)
+        self._trade_level_for_base(state, priors)
+        return point
+
+    def _trade_level_for_base(self, state: Point, priors: Point) -> None:
+        """A Metropolis move along the ridge on which their product, and so the rate, is fixed."""
+        level, base = state["level"], state["base"]
+        step = self.rng.normal(size=(len(level), 1)) * 10 ** self.rng.uniform(-1.5, 0)
+        ratio = np.zeros(len(level))
+        for name, change in (("level", step), ("base", -step)):
+            alpha, scale = priors[name]
+            ratio += np.sum(alpha * change - state[name] * np.expm1(change) / scale, axis=1)
+        factor = np.exp(step * (self.rng.exponential(size=ratio.size) > -ratio)[:, None])
+        level *= factor
+        base /= factor
+
+    def _exposure(self, name: str, state: Point, live: tuple[NDArray, ...]) -> Floats:
+        """How many events a variable would account for if it were 1."""
+        if name == "response":
+            return self.exposure[live[0], live[2]]
+        if name == "burst":
+            return self.exposure[:, self.streams.own_windows]
+        if name == "gain":
+            return self._pull(state["level"], state["base"])[: self.data.knots.size]
+        areas = self.background.exposure(state["gain"])
+        return state["level"] @ areas if name == "base" else state["base"] @ areas.T
+
+    def _pull(self, level: Floats, base: Floats) -> Floats:
+        """How many events each patch would give at a gain of 1."""
+        background = self.background
+        return (level.T @ base).ravel()[background.cell] * background.area
+
+    def _offer_edges(self, state: Point, priors: Point, floor: Floats, rate: Floats) -> None:
+        """How often an edge is offered is learned in warm-up, and then fixed."""
+        odds, visits = logit(self.chance(priors)), self.memory.get("visits", np.empty(0))
+        review = not visits.size or (self.tune and self.iter_count % 30 == 0)
+        offered = np.isfinite(odds)
+        if not review:
+            present = self.tune * state["edge"]
+            offered &= self.rng.random(odds.shape) < np.maximum(visits, present)
+        pairs = self.rng.permutation(np.argwhere(offered))
+        ratios = self._toggle(state, priors, floor, rate, pairs, odds, True)
+        if review:
+            visits = self.memory["visits"] = np.full(odds.shape, self.least_visits)
+        if review or self.tune:
+            visits[tuple(pairs[np.abs(ratios) < _IN_DOUBT].T)] = 1.0
+
+    def _toggle(
+        self,
+        state: Point,
+        priors: Point,
+        floor: Floats,
+        rate: Floats,
+        pairs: NDArray,
+        odds: Floats,
+        moving: bool,
+    ) -> Floats:
+        pairs, weight = np.ascontiguousarray(pairs), self.parameters(state).weight
+        where = tuple(pairs.T)
+        alpha, scale = (np.broadcast_to(p, self.open.shape)[where] for p in priors["response"])
+        prior = odds, alpha * self.open[where], np.ascontiguousarray(1 / scale)
+        given = self.exposure, self.streams.widths, moving, self.rng
+        edges = pairs, state["edge"], weight
+        ratios = kernels.toggle_edges(rate, floor, self.precedents, *edges, *prior, *given)
+        state["response"][where] = weight[where][:, : self.streams.edge_windows]
+        return ratios
+
+    def _live(self, edge: NDArray) -> tuple[NDArray, ...]:
+        source, target = np.nonzero(edge)
+        link, window = np.nonzero(self.open[source, target])
+        return source[link], target[link], window
+
+    def _links(self, state: Point) -> tuple[Any, ...]:
+        links = np.ascontiguousarray(np.argwhere(state["edge"] + np.eye(self.streams.processes)))
+        return self.precedents, links, self.parameters(state).weight, self.streams.widths
+
+    def _background(self, state: Point) -> tuple[Any, ...]:
+        over = self.streams.first, self.streams.document, self.patch, self.height
+        gain = self.background.with_known(state["gain"])
+        return *over, self.background.driver, gain, state["level"], state["base"]
+
+
+def _log_gamma(value: Floats, alpha: Floats, scale: Floats) -> Floats:
+    return (alpha - 1) * np.log(value) - value / scale - alpha * np.log(scale) - gammaln(alpha)
+
+
+def _log_negative_binomial(count: Floats, exposure: Floats, alpha: Floats, scale: Floats) -> Floats:
+    """The Poisson likelihood with its Gamma weight integrated out."""
+    rising = gammaln(alpha + count) - gammaln(alpha) + np.where(alpha > 0, 0.0, -np.inf)
+    return rising + count * np.log(scale) - (alpha + count) * np.log1p(exposure * scale)
+
+
+STEP_METHODS.append(RateStep)

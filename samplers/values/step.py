@@ -1,0 +1,172 @@
+"""The PyMC step method for the values model."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from pymc.step_methods import STEP_METHODS
+from pytensor.tensor.random.basic import InvGammaRV
+from scipy.special import gammaln
+
+from stretto.models.direct import REQUIRED, EdgesRV, Floats
+from stretto.models.values.distributions import (
+    CoefficientsRV,
+    EffectsRV,
+    MissingRV,
+    OrderRV,
+    SeriesRV,
+)
+
+from ..abreast import Terms
+from ..direct import DirectStep, summed_terms
+from ..guard import UnsupportedEdit
+from ..hyperparameters import Point
+from . import kernels
+from .imputation import impute
+
+_COEFFICIENTS = ("effect", "own_past", "drive")
+_SWEEPS = 3
+_MOVES_A_PROCESS = 10
+
+
+class ValueStep(DirectStep):
+    """Samples every free variable of a values model, the graph included.
+
+    A draw updates the hyperparameters, moves the order and the edges with the coefficients and the
+    noise integrated out, draws those two, and then draws the missing cells.
+    """
+
+    name = "values"
+    variable_type = SeriesRV
+    latent: ClassVar[dict[str, Any]] = {
+        "order": (OrderRV, "Order", {}),
+        "edge": (EdgesRV, "Edges", {1: "order"}),
+        "noise": (InvGammaRV, "pm.InverseGamma", {}),
+        "effect": (EffectsRV, "Effects", {2: "noise", 3: "edge"}),
+        "own_past": (CoefficientsRV, "Coefficients", {2: "noise"}),
+        "drive": (CoefficientsRV, "Coefficients", {2: "noise"}),
+        "missing": (MissingRV, "Missing", {}),
+    }
+    observed_from = (*_COEFFICIENTS, "noise", "missing")
+    untraced = ("missing",)
+
+    def prepare(self) -> None:
+        at_once = self.chance(self.hyperparameters.inputs(self.start))[:, :, 0]
+        if (at_once[self.data.rules[:, :, 0] != REQUIRED] == 1).any():
+            raise UnsupportedEdit(
+                "'edge' has a probability of 1 at lag 0, which the order must follow: give that "
+                "edge with --require instead."
+            )
+
+    def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
+        data, rng, state = self.data, self.rng, self.state_of(point)
+        if self.tune and self.iter_count == 0:  # Each chain starts from an order of its own.
+            state["order"] = self.model["order"].owner.op.draw(rng)
+            state["edge"] = (self._chance(self.hyperparameters.inputs(point), state) == 1).astype(
+                "int8"
+            )
+        else:
+            point = self.hyperparameters.update(point, self._terms(state), rng)
+        priors, scores = self.hyperparameters.inputs(point), self.completed(state)
+        given, member = self._regressions(scores, priors, self.chance(priors)), self.member(state)
+        for _ in range(_SWEEPS):
+            kernels.toggle_edges(given, member, state["order"], True, rng)
+            kernels.reorder(given, member, state["order"], _MOVES_A_PROCESS * len(member), rng)
+        weights, state["noise"] = kernels.draw_regressions(given, member, rng)
+        state |= zip(_COEFFICIENTS, data.unstacked(weights), strict=True)
+        state["edge"] = data.unstacked(member)[0].astype(np.int8)
+        if state["missing"].size:
+            impute(data, scores, weights, state["noise"], rng)
+            state["missing"] = scores[data.gaps]
+        return self.finish(point, state, priors, self.log_likelihood(state))
+
+    def completed(self, state: Point) -> Floats:
+        scores = self.data.observed.copy()
+        scores[self.data.gaps] = state["missing"]
+        return scores
+
+    def member(self, state: Point) -> np.ndarray:
+        return self.data.stacked(state["edge"], 1, 1) > 0
+
+    def errors(self, state: Point) -> Floats:
+        """By row and process, what is left of each score, over its standard deviation."""
+        data, errors = self.data, self.completed(state)
+        mean = data.design(errors) @ data.stacked(*(state[name] for name in _COEFFICIENTS)).T
+        errors[data.rows] = (errors[data.rows] - mean) / np.sqrt(state["noise"])
+        return errors
+
+    def log_likelihood(self, state: Point) -> Floats:
+        """Missing cells count as they were drawn."""
+        by_row = _log_normal(self.errors(state), 1.0, 0.0, 1.0).sum(axis=1)
+        by_row[self.data.rows] -= np.log(state["noise"]).sum() / 2
+        return np.bincount(self.data.block, by_row)
+
+    def log_priors(self, state: Point, priors: Point) -> dict[str, float]:
+        terms = {name: term(priors[name]).sum() for name, term in self._terms(state).items()}
+        return terms | {"order": -gammaln(state["order"].size + 1), "missing": 0.0}
+
+    def dispersed(self, priors: Point, rng: np.random.Generator) -> Point:
+        state = {"order": self.model["order"].owner.op.draw(rng)}
+        chance, n = self._chance(priors, state), state["order"].size
+        edge = rng.random(chance.shape) < np.where(chance > 0, np.maximum(chance, 1 / n), 0)
+        return state | {
+            "edge": edge.astype(np.int8),
+            "noise": rng.lognormal(size=n),
+            "effect": rng.normal(size=edge.shape) * edge,
+            "own_past": rng.normal(size=(n, self.data.own_lags)),
+            "drive": rng.normal(size=(n, len(self.data.driver_names))),
+            "missing": rng.normal(size=self.data.gaps[0].size),
+        }
+
+    def evidence(self, point: Point) -> Floats:
+        state, priors = self.state_of(point), self.hyperparameters.inputs(point)
+        chance = np.where(self.data.rules == REQUIRED, 0.5, self.chance(priors))
+        given = self._regressions(self.completed(state), priors, chance)
+        odds = kernels.toggle_edges(given, self.member(state), state["order"], False, self.rng)
+        finite = self.data.unstacked(np.isfinite(odds))[0]
+        odds = np.where(finite, self.data.unstacked(np.nan_to_num(odds))[0], -np.inf)
+        return np.where(self._chance(priors, state) * (chance == 1) > 0, np.inf, odds)
+
+    def _chance(self, priors: Point, state: Point) -> Floats:
+        return self.model["edge"].owner.op.chance(np, priors["edge"][0], state["order"])
+
+    def _terms(self, state: Point) -> dict[str, Terms]:
+        order, noise, present = state["order"], state["noise"], np.nonzero(state["edge"])
+        possible = (order[:, None] < order)[:, :, None] | (np.arange(state["edge"].shape[2]) > 0)
+        effects = partial(_log_normal, state["effect"][present], noise[present[1]])
+        terms = {
+            "edge": self.edge_terms(state["edge"], possible),
+            "noise": summed_terms(partial(_log_inverse_gamma, noise), noise.shape),
+            "effect": summed_terms(effects, state["edge"].shape, present),
+        }
+        for name in ("own_past", "drive"):
+            density = partial(_log_normal, state[name], noise[:, None])
+            terms[name] = summed_terms(density, state[name].shape)
+        return terms
+
+    def _regressions(self, scores: Floats, priors: Point, chance: Floats) -> kernels.Regressions:
+        data, n = self.data, scores.shape[1]
+        if "gram" not in self.memory or data.gaps[0].size:
+            design = data.design(scores)
+            self.memory["gram"] = design.T @ design
+        mean, spread = (data.stacked(*(priors[c][k] for c in _COEFFICIENTS)) for k in (0, 1))
+        alpha, beta = (np.full(n, p) for p in priors["noise"])
+        chance = data.stacked(chance, 1, 1)
+        with np.errstate(divide="ignore"):
+            prior = mean, spread**-2.0, alpha + data.rows.size / 2, beta
+            return kernels.Regressions(
+                self.memory["gram"], *prior, np.log(chance), np.log1p(-chance)
+            )
+
+
+def _log_normal(value: Floats, noise: Any, mu: Any, spread: Any) -> Floats:
+    return -((value - mu) ** 2 / (noise * spread**2) + np.log(2 * np.pi * noise)) / 2 - np.log(
+        spread
+    )
+
+
+def _log_inverse_gamma(value: Floats, alpha: Floats, beta: Floats) -> Floats:
+    return alpha * np.log(beta) - gammaln(alpha) - (alpha + 1) * np.log(value) - beta / value
+
+
+STEP_METHODS.append(ValueStep)

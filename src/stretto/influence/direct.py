@@ -1,0 +1,261 @@
+"""What fits of rates and of values have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+from matplotlib.axes import Axes
+
+from stretto.data.events import Events
+from stretto.data.options import whole_number
+from stretto.errors import StrettoError
+from stretto.models.direct import FORBIDDEN, REQUIRED, Floats, Integers
+from stretto.results.checks import Check
+from stretto.results.diagnostics import convergence_findings, diagnose
+from stretto.results.fit import Fit
+from stretto.results.run import Run
+from stretto.results.verdict import Finding, Verdict
+from stretto.samplers.direct import DirectStep
+from stretto.samplers.interpreter import interpreted
+
+from . import pictures
+from .draws import Draws, Sampler, carried_on, sample
+from .pairs import BOTH_WAYS, SETTLED, UNSETTLED
+
+CHAINS_DIFFER = "chains differ"
+_APART = 0.5  # Chains whose probabilities for an edge differ by more are in different modes.
+_DOUBTFUL = 0.9
+_BASELINE_DRAWS = 80
+
+
+class Summary(NamedTuple):
+    """`traced` has, by chain and draw, a quantity for each row of the table of edges."""
+
+    tables: dict[str, pd.DataFrame]
+    traced: dict[str, Floats]
+    arrays: dict[str, Any]
+
+
+class DirectFit(Fit):
+    """A graph with its posterior: tables, an ArviZ `trace`, a `verdict`, and the PyMC `model`."""
+
+    main_table = "edges"
+    # Made from events, settings and side tables. It has the model's `data`, and `findings`.
+    _problem_type: ClassVar[Any]
+    _step_type: ClassVar[type[DirectStep]]
+    _weights: ClassVar[str]  # The variable that holds what each edge does.
+    _traced: ClassVar[tuple[str, ...]]  # The keys of `Summary.traced`. The first is diagnosed.
+
+    @classmethod
+    @abstractmethod
+    def _summarise(cls, problem: Any, draws: Draws) -> Summary: ...
+
+    @classmethod
+    @abstractmethod
+    def _checked(cls, problem: Any, draws: Draws) -> list[Check]: ...
+
+    @classmethod
+    def _infer(cls, run: Run, side: dict[str, Any] | None = None) -> Self:
+        side = run.earlier.arrays["side"] if run.earlier else side
+        problem = cls._problem_type(run.events, run.settings, side)
+        sampler = Sampler(run.source, problem.data, cls._step_type)
+        chains = sample(run, sampler, cls._weights, cls._traced)
+        draws = Draws(sampler.step, chains, run.settings["seed"])
+        (tables, traced, arrays), checks = (
+            cls._summarise(problem, draws),
+            cls._checked(problem, draws),
+        )
+
+        links = {"link": pictures.edge_names(tables["edges"])}
+        posterior = chains.trace["posterior"].to_dataset().assign_coords(links)
+        posterior = posterior.assign({n: (("chain", "draw", "link"), v) for n, v in traced.items()})
+        chains.trace["posterior"] = posterior
+        scalars = [rv.name for rv in sampler.step.hyperparameters.rvs if not rv.ndim]
+        quantities = {name: posterior[name] for name in (*scalars, cls._traced[0])}
+        diagnostics = diagnose(
+            {"edges": chains.trace["sample_stats"].dataset["edges"], **quantities}
+        )
+        findings = [
+            *convergence_findings(diagnostics, *draws.edge.shape[:2]),
+            *_about_edges(tables["edges"], draws, problem.data.processes),
+            *(
+                Finding("warning", f"The check of {check.name} failed.", check.advice)
+                for check in checks
+                if not check.passed
+            ),
+            *problem.findings(tables),
+        ]
+        fit = cls(
+            events=run.events,
+            chains=chains,
+            settings=run.settings,
+            tables=tables,
+            diagnostics=diagnostics,
+            verdict=Verdict(findings),
+            model_source=run.source,
+            arrays=arrays | {"side": side},
+        )
+        fit._checks = checks
+        return fit
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """The edges that are likelier than not, the best supported first."""
+        return self.tables["edges"]
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """source, target, score, probability: of every ordered pair."""
+        return self.tables["pairs"]
+
+    @cached_property
+    def model(self) -> pm.Model:
+        """The declared model, on the fit's events."""
+        return self.model_source(self._problem.data)
+
+    def describe(self) -> str:
+        n = len(self.edges)
+        return f"Found {n or 'no'} edge{'s' * (n > 1)} among {len(self._processes)} processes."
+
+    def to_networkx(self) -> nx.MultiDiGraph:
+        """Every process as a node, and every edge with its columns, keyed by any lag."""
+        graph = nx.MultiDiGraph()
+        graph.add_nodes_from(self._processes)
+        for row in self.edges.to_dict("records"):
+            graph.add_edge(row.pop("source"), row.pop("target"), row.get("lag"), **row)
+        return graph
+
+    def complete_draws(self, per_chain: int = 10) -> xr.DataTree:
+        """A trace with every free variable of `model`, for `pm.sample_posterior_predictive`.
+
+        `trace` leaves the large ones out. These draws carry the chains on from their ends.
+        """
+        step, each = self._sampler.step, whole_number(per_chain, "per_chain", 1)
+        model = step.model
+        values = interpreted(model.value_vars, model.replace_rvs_by_values(model.free_RVs))
+        drawn = [
+            [values(*(point[v.name] for v in model.value_vars)) for point in points]
+            for points in carried_on(step, self.chains, self.settings["seed"], each, apart=5)
+        ]
+        posterior = {
+            rv.name: np.array([[draw[k] for draw in chain] for chain in drawn])
+            for k, rv in enumerate(model.free_RVs)
+        }
+        coords, dims = pm.backends.arviz.coords_and_dims_for_inferencedata(model)
+        dataset = pm.backends.arviz.dict_to_dataset(posterior, coords=coords, dims=dims)
+        return xr.DataTree.from_dict({"posterior": dataset})
+
+    def plot_graph(self, ax: Axes | None = None, edges: pd.DataFrame | None = None) -> Axes:
+        """The graph of `edges`: some rows of `fit.edges`, by default the best supported."""
+        return pictures.plot_graph(self.edges if edges is None else edges, self._processes, ax)
+
+    def plot_pairs(self, ax: Axes | None = None) -> Axes:
+        """Every pair's probability, as a matrix."""
+        return pictures.plot_pairs(self.pairs, self._processes, ax)
+
+    def _compute_checks(self) -> list[Check]:
+        draws = Draws(self._sampler.step, self.chains, self.settings["seed"])
+        return self._checked(self._problem, draws)
+
+    def _held_out(self, events: Events) -> Events:
+        """Without the processes that the fit has not seen."""
+        assert events.process is not None
+        known = events.keep(np.repeat(events.process < len(self._processes), events.count))
+        if not known.total:
+            raise StrettoError("The held-out events share no process with the fit.")
+        return replace(known, processes=self._processes)
+
+    @cached_property
+    def _unlinked(self) -> list[dict[str, Floats]]:
+        """Some states of the declared model when no edge is allowed."""
+        data = self._problem.data
+        step = Sampler(
+            self.model_source, replace(data, rules=data.rules * 0 + FORBIDDEN), self._step_type
+        ).step
+        step.setup_chain(np.random.default_rng(self.settings["seed"]), 0, 0)
+        point, states = step.start, []
+        for done in range(_BASELINE_DRAWS):
+            point, _ = step.step(point)
+            if done >= _BASELINE_DRAWS // 2 and done % 4 == 0:
+                states.append(step.state_of(point))
+        return states
+
+    @property
+    def _processes(self) -> pd.Index:
+        assert self.events.processes is not None
+        return self.events.processes
+
+    @cached_property
+    def _problem(self) -> Any:
+        return self._problem_type(self.events, self.settings, self.arrays["side"])
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self.model_source, self._problem.data, self._step_type)
+
+
+def standing(
+    draws: Draws, edges: tuple[Integers, ...], score: Floats, direction: Floats, mutual: np.ndarray
+) -> dict[str, Any]:
+    """The columns that end every table of edges."""
+    required = draws.step.data.rules[edges] == REQUIRED
+    settled = direction >= SETTLED
+    differ = np.ptp(draws.by_chain, axis=0)[edges] > _APART
+    cases = [required, differ, mutual & ~settled, ~settled]
+    return {
+        "score": score[edges],
+        "probability": draws.probability[edges],
+        "direction": direction,
+        "settled": settled,
+        "note": np.select(cases, ["required", CHAINS_DIFFER, BOTH_WAYS, UNSETTLED], ""),
+    }
+
+
+def naming_worst(check: Check, y_label: str, advice: str) -> Check:
+    """`advice` may name the statistic that is furthest out as {worst}, and its side as {way}."""
+    excess = check.observed - check.replicated.mean(axis=0)
+    variance = check.replicated.var(axis=0)
+    worst = int(np.argmax(excess**2 / (variance + variance.mean() / 100 + 1e-12)))
+    way = "more" if excess[worst] > 0 else "less"
+    return replace(check, y_label=y_label, advice=advice.format(worst=check.labels[worst], way=way))
+
+
+def _about_edges(edges: pd.DataFrame, draws: Draws, processes: list[str]) -> Iterator[Finding]:
+    def listed(rows: pd.DataFrame) -> str:
+        names = pictures.edge_names(rows)
+        return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+
+    def option(rows: pd.DataFrame) -> str:
+        return f"{rows['source'].iloc[0]},{rows['target'].iloc[0]}"
+
+    if (apart := np.argwhere(np.ptp(draws.by_chain, axis=0) > _APART)).size:
+        names = np.array(processes)[apart[:, :2]]
+        rows = pd.DataFrame(names, columns=["source", "target"]).drop_duplicates()
+        yield Finding(
+            "problem",
+            f"The chains differ on whether there is an edge {listed(rows)}.",
+            f"Rely on the other edges. Try --draws {4 * draws.edge.shape[1]}, or settle what you "
+            f"know, as with --forbid {option(rows)}.",
+        )
+    if len(rows := edges[edges["note"] == BOTH_WAYS]):
+        text = (
+            f"Influence runs both ways for {listed(rows)}, as a hidden common cause would make it."
+        )
+        yield Finding("warning", text, "If you have recorded one, give it with --covariates.")
+    if len(rows := edges[edges["note"] == UNSETTLED]):
+        text = f"The direction of {listed(rows)} does not survive resampling of stretches of time."
+        advice = f"Read it as a link. If you know its direction, say so: --require {option(rows)}."
+        yield Finding("warning", text, advice)
+    if len(rows := edges[edges["probability"] < _DOUBTFUL]):
+        false = (1 - edges["probability"]).sum()
+        text = f"The probability is below {_DOUBTFUL} for {listed(rows)}."
+        yield Finding(
+            "note", text, f"Of all {len(edges)} edges, expect about {false:.1f} to be false."
+        )

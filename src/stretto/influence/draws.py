@@ -1,0 +1,164 @@
+"""Sampling a model of direct influence, and reading its chains."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from stretto.errors import StrettoError
+from stretto.inference.chains import Arrays, Chains
+from stretto.inference.model_file import ModelSource
+from stretto.models.direct import Floats, Integers
+from stretto.results.run import Run
+from stretto.samplers.direct import DirectStep
+
+_MOST_TRACED = 2_000  # Larger latent variables are left out of the trace, but for the graph.
+_STATES_A_CHAIN = 3
+
+
+@dataclass(eq=False)
+class Sampler:
+    """Call it for the model and its step. Each process builds those once."""
+
+    source: ModelSource
+    data: Any
+    step_type: type[DirectStep]
+
+    @cached_property
+    def step(self) -> Any:
+        return self.step_type(model=self.source(self.data))
+
+    def __call__(self) -> tuple[pm.Model, Any]:
+        return self.step.model, self.step
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "step"}
+
+
+def sample(run: Run, sampler: Sampler, weights: str, reserved: tuple[str, ...]) -> Chains:
+    """Each draw's snapshot holds the `weights` of its edges. The trace gains the groups that
+    `az.loo` and `az.psense_summary` read. `reserved` are the names that the fit will add to it."""
+    model, step = sampler()
+    ours = {*reserved, *step.stats_dtypes_shapes, "block", "chain", "draw", "link"}
+    if clash := ours & {*model.named_vars, *model.coords}:
+        raise StrettoError(f"The fit uses the name '{min(clash)}' itself: rename it in the model.")
+    sizes = {name: value.size for name, value in step.state_of(step.start).items()}
+    traced = [
+        rv.name
+        for rv in (*model.free_RVs, *model.deterministics)
+        if rv.name == "edge"
+        or (rv.name not in step.untraced and sizes.get(rv.name, 0) <= _MOST_TRACED)
+    ]
+    after = _with_statistics(run.earlier.chains) if run.earlier else None
+    chains = run.sample(sampler, after, var_names=traced, snapshot=partial(_snapshot, weights))
+    statistics = chains.trace["sample_stats"].to_dataset()
+    by_block = statistics["log_likelihood"]
+    groups = {
+        "posterior": chains.trace["posterior"].to_dataset(),
+        "sample_stats": statistics.drop_dims([by_block.dims[2]]).drop_vars("log_prior"),
+        "log_likelihood": by_block.rename({by_block.dims[2]: "block"}).to_dataset(
+            name=step.observed.name
+        ),
+        "log_prior": statistics["log_prior"].to_dataset(name="hyperparameters"),
+    }
+    return replace(chains, trace=xr.DataTree.from_dict(groups))
+
+
+def _with_statistics(chains: Chains) -> Chains:
+    """As the runner returned them."""
+    trace = chains.trace.copy()
+    for group in ("log_likelihood", "log_prior"):
+        (trace["sample_stats"][group],) = trace[group].data_vars.values()
+    return replace(chains, trace=trace)
+
+
+def _snapshot(weights: str, point: Arrays) -> Arrays:
+    present = point["edge"] > 0
+    rows = np.column_stack([np.flatnonzero(present), point[weights][present]])
+    return {"edges": rows.astype(np.float32 if present.size < 2**24 else float)}
+
+
+def carried_on(
+    step: Any, chains: Chains, seed: int, each: int, apart: int = 1
+) -> list[list[Arrays]]:
+    """For each chain, its last point and some further ones: the trace keeps no whole state."""
+    points = []
+    for chain, point in enumerate(chains.last_points):
+        step.setup_chain(np.random.default_rng([seed, chain]), 0, 0)
+        points.append([point])
+        for done in range(1, (each - 1) * apart + 1):
+            point, _ = step.step(point)
+            points[-1] += [point] * (done % apart == 0)
+    return points
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """What the summaries read. Arrays over edges have the shape of the model's `edge`."""
+
+    step: Any
+    chains: Chains
+    seed: int
+
+    @cached_property
+    def points(self) -> list[Arrays]:
+        by_chain = carried_on(self.step, self.chains, self.seed, _STATES_A_CHAIN)
+        return [point for points in by_chain for point in points]
+
+    @cached_property
+    def states(self) -> list[Arrays]:
+        return [self.step.state_of(point) for point in self.points]
+
+    @cached_property
+    def log_odds(self) -> Floats:
+        """Of each edge given all else, in each of `points`."""
+        return np.array([self.step.evidence(point) for point in self.points])
+
+    @property
+    def edge(self) -> np.ndarray:
+        """By chain and draw first."""
+        return self.chains.trace["posterior"].dataset["edge"].values
+
+    @cached_property
+    def by_chain(self) -> Floats:
+        return self.edge.mean(axis=1)
+
+    @property
+    def probability(self) -> Floats:
+        return self.by_chain.mean(axis=0)
+
+    def mean(self, name: str) -> Floats:
+        posterior = self.chains.trace["posterior"].dataset
+        if name in posterior:
+            return posterior[name].values.mean(axis=(0, 1))
+        return np.mean([state[name] for state in self.states], axis=0)
+
+    @cached_property
+    def mean_weights(self) -> Floats:
+        """With a last axis for the weights of one edge, which count as 0 where it is absent."""
+        snapshots = [snapshot["edges"] for chain in self.chains.snapshots for snapshot in chain]
+        total = np.zeros((self.probability.size, snapshots[0].shape[1] - 1))
+        for rows in snapshots:
+            total[rows[:, 0].astype(np.int64)] += rows[:, 1:]
+        return total.reshape(*self.probability.shape, -1) / len(snapshots)
+
+    def weights(self, edges: tuple[Integers, ...]) -> Floats:
+        """By chain, draw, edge and weight."""
+        place = np.full(self.probability.shape, -1)
+        place[edges] = np.arange(edges[0].size)
+        weights = np.zeros((*self.edge.shape[:2], edges[0].size, self.mean_weights.shape[-1]))
+        for chain, draw in np.ndindex(weights.shape[:2]):
+            rows = self.chains.snapshots[chain][draw]["edges"]
+            own = place.ravel()[rows[:, 0].astype(np.int64)]
+            weights[chain, draw, own[own >= 0]] = rows[own >= 0, 1:]
+        return weights
+
+
+def summarised(name: str, values: Floats) -> dict[str, Floats]:
+    """The mean and the 95% interval, over the chains and draws that are not NaN."""
+    pooled = values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
+    low, high = np.nanquantile(pooled, [0.025, 0.975], axis=0) if pooled.size else pooled[[0, 0]]
+    return {name: np.nanmean(pooled, axis=0), f"{name}_low": low, f"{name}_high": high}

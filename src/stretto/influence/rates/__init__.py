@@ -1,0 +1,1 @@
+"""Influence on rates: events that set off events."""

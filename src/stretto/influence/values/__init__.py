@@ -1,0 +1,1 @@
+"""Influence on values: measurements that move measurements."""

@@ -1,0 +1,144 @@
+"""From measurements and settings to what the values model is declared for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from stretto.data.covariates import from_arrays, period_in_bins, phase_at, values_at
+from stretto.data.durations import as_fraction, format_duration
+from stretto.data.events import Events
+from stretto.errors import StrettoError
+from stretto.models.direct import Floats, Integers
+from stretto.models.rates.streams import ranges
+from stretto.models.values import ValueData
+from stretto.results.verdict import Finding
+
+from ..constraints import edge_rules
+
+OWN_LAGS = 3  # at least
+HARMONICS = 12  # at most
+LONGEST_GAP = 10  # More empty rows than this break a series in two.
+MOST_COLUMNS = 5_000
+FEW_ROWS, FEW_LEVELS, MUCH_MISSING, TWINS = 50, 5, 0.3, 0.9995
+
+
+@dataclass(frozen=True, eq=False)
+class ValueProblem:
+    """side: the covariates, if any. fitted: for held-out measurements, the fit's."""
+
+    events: Events
+    settings: Mapping[str, Any]
+    side: Mapping[str, Any]
+    fitted: "ValueProblem | None" = None
+
+    @cached_property
+    def data(self) -> ValueData:
+        processes, max_lag = [str(name) for name in self.processes], self.settings["max_lag"]
+        if (columns := len(processes) * (self.own_lags + 1)) > MOST_COLUMNS:
+            raise StrettoError(
+                f"{len(processes):,} processes at each lag make {columns:,} regressors; the limit "
+                f"is {MOST_COLUMNS:,}. Lower --max-lag, or give fewer columns."
+            )
+        document, _, age = self.rows
+        if not self.fitted and (whole := np.sum(age >= self.own_lags)) < 5:
+            step = format_duration(as_fraction(self.events.width), self.events.timestamps)
+            raise StrettoError(
+                f"Only {whole} rows have {self.own_lags} others just before them, in steps of "
+                f"{step}. Give more rows, or a --bin as wide as the step between them."
+            )
+        scores = normal_scores(self.table, (self.fitted or self).table)
+        if len((self.fitted or self).events.documents) > 1:  # Each has a level of its own.
+            scores = scores - scores.groupby(document).transform("mean")
+        drivers = pd.concat([pd.DataFrame({"constant": np.ones(age.size)}), *self._known()], axis=1)
+        rules = edge_rules(processes, self.settings["require"], self.settings["forbid"], max_lag)
+        arrays = np.ascontiguousarray(scores), age, drivers.to_numpy(), rules
+        return ValueData(*arrays, self.own_lags, processes, list(drivers))
+
+    @property
+    def processes(self) -> pd.Index:
+        assert self.events.processes is not None
+        return self.events.processes
+
+    @property
+    def own_lags(self) -> int:
+        return max(OWN_LAGS, self.settings["max_lag"])
+
+    @cached_property
+    def rows(self) -> tuple[Integers, Integers, Integers]:
+        """Each row's document and bin, and how many rows of its stretch come before it."""
+        seen = np.unique(self.events.document + 1j * self.events.bin)
+        document, bin = seen.real.astype(np.int64), seen.imag.astype(np.int64)
+        observed = self.events.observed()
+        epoch = np.searchsorted(observed[:, 0] + 1j * observed[:, 1], seen, "right")
+        breaks = (np.diff(epoch) != 0) | (np.diff(bin) > LONGEST_GAP + 1)
+        first, last = np.append(True, breaks), np.append(breaks, True)
+        stretch, bins = ranges(bin[first], bin[last] + 1)
+        return document[first][stretch], bins, bins - bin[first][stretch]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The measurements by row and process."""
+        events, (document, bin, _) = self.events, self.rows
+        values = np.full((bin.size, len(self.processes)), np.nan)
+        row = np.searchsorted(document + 1j * bin, events.document + 1j * events.bin)
+        values[row, events.process] = events.value
+        return pd.DataFrame(values)
+
+    def findings(self, tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
+        def named(columns: pd.Series) -> str:
+            names = self.processes[columns.to_numpy()].astype(str)
+            return ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+
+        if (rows := self.data.rows.size) < FEW_ROWS:
+            yield Finding("warning", f"With {rows} rows, only very strong edges can show.")
+        if (missing := self.table.isna().mean() > MUCH_MISSING).any():
+            text = f"Over {MUCH_MISSING:.0%} of the cells of {named(missing)} are missing."
+            wider = format_duration(2 * as_fraction(self.events.width), self.events.timestamps)
+            yield Finding("warning", text, f"If they are measured less often, try --bin {wider}.")
+        if (coarse := self.table.nunique() < FEW_LEVELS).any():
+            text = (
+                f"With under {FEW_LEVELS} different values, {named(coarse)} cannot be near normal."
+            )
+            yield Finding(
+                "warning", text, "For states or rare counts, --emission words suits better."
+            )
+        alike = np.triu(pd.DataFrame(self.data.scores).corr().abs() > TWINS, 1)
+        if alike.any():
+            one, other = self.processes[np.argwhere(alike)[0]]
+            text = f"{one} and {other} are all but the same, so their edges cannot be told apart."
+            yield Finding("warning", text, "Leave one of the columns out.")
+
+    def _known(self) -> Iterator[pd.DataFrame]:
+        events, (document, bin, _) = self.events, self.rows
+        if period := self.settings["period"]:
+            angle = 2 * np.pi * phase_at(events, document, bin, period)
+            for k in range(1, int(min(HARMONICS, period_in_bins(events, period) / 2)) + 1):
+                yield pd.DataFrame({f"sin {k}": np.sin(k * angle), f"cos {k}": np.cos(k * angle)})
+        if "covariates" in self.side:
+            known, like = self._covariates(0), (self.fitted or self)._covariates(0)
+            if lacking := [name for name in like if name not in known]:
+                raise StrettoError(f"The covariates lack the column {lacking[0]!r}.")
+            for lag in range(self.settings["max_lag"] + 1):
+                scores = normal_scores(self._covariates(lag)[like.columns], like)
+                yield scores.fillna(0).rename(columns=lambda name, lag=lag: f"{name} at lag {lag}")
+
+    def _covariates(self, lag: int) -> pd.DataFrame:
+        return values_at(from_arrays(self.side["covariates"]), self.events, *self.rows[:2], lag)
+
+
+def normal_scores(table: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
+    """The normal quantile of each value's mid-rank among those of the same column of `like`."""
+
+    def scored(column: pd.Series) -> Floats:
+        levels, counts = np.unique(like[column.name].dropna(), return_counts=True)
+        if not levels.size:
+            return np.full(len(column), np.nan)
+        quantiles = ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
+        return np.where(column.isna(), np.nan, np.interp(column, levels, quantiles))
+
+    return pd.DataFrame({name: scored(column) for name, column in table.items()})

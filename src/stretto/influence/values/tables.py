@@ -1,0 +1,87 @@
+"""The tables of a values fit."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from stretto.models.direct import Floats
+from stretto.models.values import ValueData
+
+from ..direct import Summary, standing
+from ..draws import Draws, summarised
+from ..pairs import pairs_table, scores_of, share_won
+from .problem import ValueProblem
+
+_LEAST_SCORE = -100.0  # Of a pair that the order ruled out in every draw that was looked at.
+
+
+def summarise(problem: ValueProblem, draws: Draws) -> Summary:
+    data, processes, probability = problem.data, problem.processes, draws.probability
+    score, chosen = scores_of(probability, draws.log_odds), _chosen(draws)
+    edges = tuple(index[np.argsort(-score[chosen], kind="stable")] for index in np.nonzero(chosen))
+    source, target, lag = edges
+    effect = draws.weights(edges)[..., 0]
+
+    rng, linked = np.random.default_rng(draws.seed), chosen.any(axis=2)
+    design = data.design(draws.step.completed(draws.states[0]))
+    member = data.stacked(chosen, 1, 1) > 0
+    won = {
+        (i, j): share_won(_lead(data, design, member, i, j), rng) for i, j in np.argwhere(linked)
+    }
+    direction = np.array([won[pair] for pair in zip(source, target, strict=True)])
+    table = {
+        "source": processes[source],
+        "target": processes[target],
+        "lag": lag,
+        "delay": lag * problem.events.width,
+        **summarised("effect", np.where(effect != 0, effect, np.nan)),
+        **standing(draws, edges, score, direction, linked[target, source]),
+    }
+    either = draws.edge.any(axis=-1).mean(axis=(0, 1))
+    ranked = scores_of(either, logsumexp(draws.log_odds, axis=-1))
+    ranked = np.where((data.rules >= 0).any(axis=2), np.maximum(ranked, _LEAST_SCORE), ranked)
+    tables = {"edges": pd.DataFrame(table), "pairs": pairs_table(processes, ranked, either)}
+    arrays = {name: draws.mean(name) for name in ("own_past", "drive", "noise")}
+    return Summary(tables, {"link_effect": effect}, arrays | {"effect": draws.mean_weights[..., 0]})
+
+
+def _chosen(draws: Draws) -> np.ndarray:
+    """Edges that are likelier than not. So that no link is lost between its directions or its lags,
+    a pair that is likelier linked than not has at least its likeliest edge."""
+    probability = draws.probability
+    chosen, some = probability > 0.5, draws.edge.any(axis=-1)
+    linked = (some | some.swapaxes(2, 3)).mean(axis=(0, 1)) > 0.5
+    for i, j in np.argwhere(np.triu(linked & ~chosen.any(axis=2) & ~chosen.any(axis=2).T)):
+        pair = (i, j) if probability[i, j].max() >= probability[j, i].max() else (j, i)
+        chosen[(*pair, probability[pair].argmax())] = True
+    return chosen
+
+
+def _lead(data: ValueData, design: Floats, member: np.ndarray, i: int, j: int) -> Floats:
+    """By row, how much better i → j explains the two processes than j → i does.
+
+    Each is given every lag, so that neither wins by a lucky choice of lags or of parents. What is
+    left is what the one's past and parents add to the prediction of the other.
+    """
+    n = len(member)
+    own = {k: np.arange(k, n * (data.own_lags + 1), n) for k in (i, j)}
+    parents = {k: np.setdiff1d(np.flatnonzero(member[k]), [*own[i], *own[j]]) for k in (i, j)}
+
+    def explained(first: int, second: int) -> Floats:
+        alone = [*parents[first], *own[first][1:]]
+        return sum(
+            _log_fit(design[:, columns], design[:, k])
+            for k, columns in (
+                (first, alone),
+                (second, [*{*alone, *parents[second]}, first, *own[second][1:]]),
+            )
+        )
+
+    return explained(i, j) - explained(j, i)
+
+
+def _log_fit(regressors: Floats, values: Floats) -> Floats:
+    """By row, with Akaike's price for the regressors."""
+    errors = values - regressors @ np.linalg.lstsq(regressors, values)[0]
+    variance = np.mean(errors**2) + 1e-12
+    return -(errors**2 / variance + np.log(variance)) / 2 - regressors.shape[1] / values.size
