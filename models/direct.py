@@ -3,7 +3,7 @@
 import warnings
 from functools import partial
 from types import MethodType
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -22,28 +22,28 @@ type Integers = NDArray[np.int64]
 type Floats = NDArray[np.float64]
 type Dims = str | tuple[str, ...] | None
 
-BLOCKS = 100  # Of time, for the log likelihood.
+BLOCKS = 400  # Of time, for the log likelihood.
 FORBIDDEN, FREE, REQUIRED = -1, 0, 1
 
 # The generators are whole-array NumPy, which loses nothing by running outside Numba.
-warnings.filterwarnings(
-    "ignore", r"Numba will use object mode to run (whole_\w+_rv|FromFunctionOp)"
-)
+warnings.filterwarnings("ignore", r"Numba will use object mode to run ([A-Z]\w+_rv|FromFunctionOp)")
 
 
 class WholeArray(KernelVariable):
     """A variable that is drawn as one array, of the shape `extent`, for the `data` of a model.
 
-    A subclass gives its `title`, its `dtype`, and `draw`, `logp` and `start`.
+    A subclass gives its `dtype`, and `draw`, `logp` and `start`.
     """
 
     __props__ = (*RandomVariable.__props__, "data", "extent")
-    title: ClassVar[str]
 
     def __init__(self, data: Any, extent: tuple[int, ...], **props: Any) -> None:
         self.data, self.extent = data, extent
-        self._print_name = self.title, rf"\operatorname{{{self.title}}}"
         super().__init__(**props)
+
+    @classmethod
+    def title(cls) -> str:
+        return cls.__name__.removesuffix("RV")
 
     @classmethod
     def declare(
@@ -53,8 +53,9 @@ class WholeArray(KernelVariable):
         axes = [[f"p{k}_{axis}" for axis in range(t.ndim)] for k, t in enumerate(tensors)]
         given = ",".join(f"({','.join(names)})" for names in axes)
         drawn = ",".join(f"n{axis}" for axis in range(len(extent)))
-        op = cls(data, extent, name=f"whole_{cls.title.lower()}", signature=f"{given}->({drawn})")
-        variable = pm.modelcontext(None).register_rv(op(*tensors), name, **options)
+        op = cls(data, extent, name=cls.title(), signature=f"{given}->({drawn})")
+        _, variable = op(*tensors, rng=pt.random.shared_rng(seed=None), return_next_rng=True)
+        variable = pm.modelcontext(None).register_rv(variable, name, **options)
         variable.str_repr = MethodType(str_for_dist, variable)
         variable._repr_latex_ = MethodType(partial(str_for_dist, formatting="latex"), variable)
         return variable
@@ -65,7 +66,7 @@ class WholeArray(KernelVariable):
     def rng_fn(self, rng: np.random.Generator, *arguments: Any) -> NDArray:
         *parameters, size = arguments
         if size:
-            raise NotImplementedError(f"{self.title} takes no batch dimensions.")
+            raise NotImplementedError(f"{self.title()} takes no batch dimensions.")
         return self.draw(rng, *parameters)
 
     def draw(self, rng: np.random.Generator, *parameters: Any) -> NDArray:
@@ -90,7 +91,7 @@ def _(op: WholeArray, variable: Tensor, rng: Any, size: Any, *given: Any) -> Ten
 
 
 class EdgesRV(WholeArray):
-    title, dtype = "Edges", "int8"
+    dtype = "int8"
 
     def chance(self, xp: Any, probability: Any, order: Any = None) -> Any:
         """Each edge's probability under the rules. `xp` is NumPy or PyTensor."""

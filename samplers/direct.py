@@ -11,15 +11,13 @@ from pymc.logprob.transforms import LogTransform
 from pytensor.tensor import TensorVariable
 from scipy.special import xlog1py, xlogy
 
-from stretto.models.direct import FREE, Floats
+from stretto.models.direct import FREE, Floats, WholeArray
 
 from .abreast import Abreast, Terms
+from .agreement import STATES, dispersed, require_agreement
 from .guard import UnsupportedEdit, refuse_outside_readers, the_only
 from .hyperparameters import Point
-from .interpreter import interpreted
 from .step import KernelStep, initial_point
-
-_GUARDED_STATES = 2
 
 
 class DirectStep(KernelStep):
@@ -32,12 +30,11 @@ class DirectStep(KernelStep):
     # Each latent variable's distribution, its name in a model file, and which of its parameters
     # are other latent variables. The rest are its prior.
     latent: ClassVar[dict[str, tuple[type, str, dict[int, str]]]]
+    variable_type: ClassVar[type[WholeArray]]
     observed_from: ClassVar[tuple[str, ...]]
     untraced: ClassVar[tuple[str, ...]]  # Those that grow with the data or the pairs.
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {
         "edges": (int, []),
-        "log_joint": (float, []),
-        "log_prior": (float, []),  # Of the hyperparameters.
         "log_likelihood": (object, []),  # An array, by block of time.
     }
 
@@ -50,7 +47,7 @@ class DirectStep(KernelStep):
         **_: Any,  # PyMC's options for compiling
     ) -> None:
         self.model = model = pm.modelcontext(model)
-        self.observed = the_only(model, self.variable_type, self.variable_type.title)  # type: ignore[attr-defined]
+        self.observed = the_only(model, self.variable_type, self.variable_type.title())
         self.data = self.observed.owner.op.data
         inputs = self._read()
         rvs, held = [model[name] for name in self.latent], self.left_to_others(model, vars)
@@ -59,12 +56,16 @@ class DirectStep(KernelStep):
         self.claim(model, rvs, held, rng)
         self.start = initial_point(model)
         self.prepare()
-        self._require_agreement()
+        self._require_valid_start()
+        scatter = np.random.default_rng(0)
+        require_agreement(
+            model, [self._scattered(scatter) for _ in range(STATES)], self._kernel_terms
+        )
 
     def prepare(self) -> None:
         """Work out, once, what every draw needs of the data."""
 
-    def dispersed(self, priors: Point, rng: np.random.Generator) -> Point:
+    def scattered_state(self, priors: Point, rng: np.random.Generator) -> Point:
         """Some state of positive density, with a few edges."""
         raise NotImplementedError
 
@@ -92,18 +93,10 @@ class DirectStep(KernelStep):
             for name, key in self._keys.items()
         }
 
-    def finish(
-        self, point: Point, state: Point, priors: Point, log_likelihood: Floats
-    ) -> tuple[Point, dict[str, Any]]:
+    def finish(self, point: Point, state: Point, by_block: Floats) -> tuple[Point, dict[str, Any]]:
         """The result of `advance`."""
-        log_prior = self.hyperparameters.log_prior(point)
-        latent = sum(self.log_priors(state, priors).values())
-        return point | self.point_of(state), {
-            "edges": int(state["edge"].sum()),
-            "log_joint": log_prior + latent + log_likelihood.sum(),
-            "log_prior": log_prior,
-            "log_likelihood": log_likelihood,
-        }
+        statistics = {"edges": int(state["edge"].sum()), "log_likelihood": by_block}
+        return point | self.point_of(state), statistics
 
     def edge_terms(self, edge: NDArray, possible: Any = True) -> Terms:
         """The log probability of the edges that are free and `possible`."""
@@ -164,38 +157,31 @@ class DirectStep(KernelStep):
                 )
         return [parameter for place, parameter in enumerate(parameters) if place not in parents]
 
-    def _require_agreement(self) -> None:
-        """Compare the kernels' density of each variable with PyMC's, at a few scattered points."""
-        model, rng = self.model, np.random.default_rng(0)
-        rvs = [*(model[name] for name in self.latent), self.observed]
-        terms = [term.sum() for term in model.logp(rvs, jacobian=False, sum=False)]
-        declared, start = interpreted(model.value_vars, terms), self.start
-        for _ in range(_GUARDED_STATES):
-            point = dict(start)
-            for name in self.hyperparameters.updated:
-                point[name] = np.asarray(start[name] + rng.normal(0, 0.3, start[name].shape))
-            if not np.isfinite(self.hyperparameters.log_prior(point)):
-                point = dict(start)
-            priors = self.hyperparameters.inputs(point)
-            with np.errstate(all="ignore"):
-                state = self.dispersed(priors, rng)
-                for name in self.latent:
-                    if start[self._keys[name]].shape != state[name].shape:
-                        raise UnsupportedEdit(f"'{name}' must keep the shape {state[name].shape}.")
-                point |= self.point_of(state)
-                theirs = declared(*(point[v.name] for v in model.value_vars))
-                ours = self.log_priors(state, priors)
-                ours[self.observed.name] = self.log_likelihood(state).sum()
-            for rv, value in zip(rvs, theirs, strict=True):
-                if not np.isfinite(value):
-                    raise UnsupportedEdit(
-                        f"'{rv.name}' has no finite density: keep its parameters in their range."
-                    )
-                if not np.isclose(value, ours[rv.name], rtol=1e-7, atol=1e-5):
-                    raise UnsupportedEdit(
-                        f"PyMC gives '{rv.name}' a log density of {value:.6g} where the sampler "
-                        f"has {ours[rv.name]:.6g}. Keep its distribution, and edit its parameters."
-                    )
+    def _scattered(self, rng: np.random.Generator) -> Point:
+        hyperparameters = self.hyperparameters
+        point = dispersed(self.start, hyperparameters.value_vars, rng)
+        if not np.isfinite(hyperparameters.log_prior(point)):
+            point = self.start
+        state = self.scattered_state(hyperparameters.inputs(point), rng)
+        for name, key in self._keys.items():
+            if self.start[key].shape != state[name].shape:
+                raise UnsupportedEdit(f"'{name}' must keep the shape {state[name].shape}.")
+        return point | self.point_of(state)
+
+    def _kernel_terms(self, point: Point) -> dict[str, float]:
+        state = self.state_of(point)
+        terms = self.log_priors(state, self.hyperparameters.inputs(point))
+        return terms | {self.observed.name: self.log_likelihood(state).sum()}
+
+    def _require_valid_start(self) -> None:
+        priors = self.hyperparameters.inputs(self.start)
+        state = self.scattered_state(priors, np.random.default_rng(0))
+        with np.errstate(all="ignore"):
+            terms = self.log_priors(state, priors)
+        if invalid := [name for name, term in terms.items() if not np.isfinite(term)]:
+            raise UnsupportedEdit(
+                f"'{invalid[0]}' has no finite density: keep its parameters in their range."
+            )
 
 
 def cells(prior: NDArray, shape: tuple[int, ...]) -> NDArray:

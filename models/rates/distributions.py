@@ -17,7 +17,7 @@ from .intensity import TINY, Parameters, draw_events, log_density, weights_of
 
 
 class ResponsesRV(WholeArray):
-    title, dtype = "Responses", "float64"
+    dtype = "float64"
 
     def live(self, edge: Any) -> Any:
         return edge[:, :, None] * self.data.streams.open[:, :, : self.extent[2]] > 0
@@ -38,7 +38,7 @@ class ResponsesRV(WholeArray):
 
 
 class TimedEventsRV(WholeArray):
-    title, dtype = "TimedEvents", "int64"
+    dtype = "int64"
 
     def parameters(self, response: Any, burst: Any, level: Any, base: Any, gain: Any) -> Parameters:
         return Parameters(weights_of(self.data.streams, response, burst), level, base, gain)

@@ -22,14 +22,14 @@ def rate_model(data: RateData) -> pm.Model:
     with pm.Model(coords=data.coords) as model:
         # The graph: about one parent each. Some processes send more edges, and some receive more.
         density = pm.Normal("density", -np.log(len(data.processes)), 1.5)
-        sends = pm.Normal("sends", 0.0, 1.0, dims="source")
-        receives = pm.Normal("receives", 0.0, 1.0, dims="target")
+        sends = pm.Normal("sends", 0.0, 1.5, dims="source")
+        receives = pm.Normal("receives", 0.0, 1.5, dims="target")
         probability = pm.math.sigmoid(density + sends[:, None] + receives)
         edge = Edges("edge", probability, data, dims=("source", "target"))
 
         # How many events one event sets off in each window. Edges share their usual delays.
-        profile = pm.LogNormal("profile", np.log(1.6 / data.windows), 1.0, dims="window")
-        weakness = pm.LogNormal("weakness", np.log(8.0), 1.0)
+        profile = pm.LogNormal("profile", np.log(1.6 / data.windows), 1.5, dims="window")
+        weakness = pm.Gamma("weakness", 4.0, 1.0)  # A light tail: a faint tie is seldom an edge.
         response = Responses(
             "response", edge, profile, weakness, data, dims=("source", "target", "window")
         )

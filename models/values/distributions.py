@@ -17,7 +17,7 @@ _SHUFFLES = 50
 
 
 class OrderRV(WholeArray):
-    title, dtype = "Order", "int64"
+    dtype = "int64"
 
     @property
     def required(self) -> NDArray:
@@ -44,7 +44,7 @@ class OrderRV(WholeArray):
 
 
 class CoefficientsRV(WholeArray):
-    title, dtype = "Coefficients", "float64"
+    dtype = "float64"
 
     def draw(self, rng: np.random.Generator, *parameters: Any) -> NDArray:
         mu, spread, noise = parameters
@@ -56,7 +56,7 @@ class CoefficientsRV(WholeArray):
 
 
 class EffectsRV(WholeArray):
-    title, dtype = "Effects", "float64"
+    dtype = "float64"
 
     def draw(self, rng: np.random.Generator, *parameters: Any) -> NDArray:
         mu, spread, noise, edge = parameters
@@ -69,7 +69,7 @@ class EffectsRV(WholeArray):
 
 
 class MissingRV(WholeArray):
-    title, dtype = "Missing", "float64"
+    dtype = "float64"
 
     def draw(self, rng: np.random.Generator, *parameters: Any) -> NDArray:
         return np.full(self.extent, np.nan)
@@ -79,7 +79,7 @@ class MissingRV(WholeArray):
 
 
 class SeriesRV(WholeArray):
-    title, dtype = "Series", "float64"
+    dtype = "float64"
 
     def draw(self, rng: np.random.Generator, *parameters: Any) -> NDArray:
         effect, own_past, drive, noise, _ = parameters

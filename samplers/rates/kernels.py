@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stretto.models.compiled import compiled
-from stretto.models.rates.intensity import TINY
 
 from .precedents import Precedents
 
+_TINY = 1e-300  # Gamma draws of a small shape can underflow.
 _FITTING_ROUNDS = 3
 
 
@@ -34,24 +34,31 @@ def background_rates(
             total = 0.0
             for k in range(patch.shape[1]):
                 total += base[j, driver[patch[n, k]]] * gain[patch[n, k]] * height[n, k]
-            rate[n] = max(total * level[j, document[n]], TINY)
+            rate[n] = max(total * level[j, document[n]], _TINY)
     return rate
 
 
-@compiled(error_model="numpy")
+@compiled()
 def add_links(
     rate: NDArray, precedents: Precedents, links: NDArray, weight: NDArray, widths: NDArray
 ) -> None:
     for link in range(len(links)):
-        i, j = links[link, 0], links[link, 1]
-        _add(rate, precedents, i, j, weight[i, j] / widths)
+        _add(rate, precedents, links[link, 0], links[link, 1], weight, widths, 1.0)
 
 
-@compiled()
-def _add(rate: NDArray, precedents: Precedents, i: int, j: int, height: NDArray) -> None:
-    first, last, event, window, count = precedents
+@compiled(error_model="numpy")
+def _add(
+    rate: NDArray,
+    precedents: Precedents,
+    i: int,
+    j: int,
+    weight: NDArray,
+    widths: NDArray,
+    sign: float,
+) -> None:
+    first, last, event, window, causes = precedents
     for e in range(first[i, j], last[i, j]):
-        rate[event[e]] += height[window[e]] * count[e]
+        rate[event[e]] += sign * weight[i, j, window[e]] / widths[window[e]] * causes[e]
 
 
 @compiled(error_model="numpy")
@@ -70,48 +77,51 @@ def toggle_edges(
     moving: bool,
     rng: np.random.Generator,
 ) -> NDArray:
-    """Offer each pair's edge birth or death, with the causes summed out. Returns each log ratio
-    for the edge against its absence, which is all that happens unless `moving`.
+    """Offer each pair's edge birth, or else new weights and then death, with the causes summed out.
 
-    `alpha` and `beta` hold a row for each pair. The weights are proposed from a fit that does not
-    look at the edge's own state, so that one ratio serves both moves (Green 1995).
+    Returns each log ratio for the edge against its absence, which is all that happens unless
+    `moving`. `alpha` and `beta` hold a row for each pair. The weights are proposed from a fit that
+    does not look at the edge's own state, so that one ratio serves every move (Green 1995).
     """
-    first, last, event, window, count = precedents
-    ratios, windows = np.empty(len(pairs)), alpha.shape[1]
-    offered, work = np.zeros(widths.size), np.zeros(rate.size)
+    first, last, event, window, causes = precedents
+    ratios, scratch = np.zeros(len(pairs)), np.zeros(rate.size)
+    offered, tilted = np.zeros(alpha.shape[1]), np.zeros(alpha.shape[1])
     for pair in range(len(pairs)):
         i, j = pairs[pair, 0], pairs[pair, 1]
-        entries = slice(first[i, j], last[i, j])
-        events, present = event[entries], edge[i, j] != 0
+        events, windows = event[first[i, j] : last[i, j]], window[first[i, j] : last[i, j]]
+        present, lift = edge[i, j] != 0, np.zeros(events.size)
         if present:
-            _add(rate, precedents, i, j, -weight[i, j] / widths)
-        lift = np.empty(events.size)
+            _add(rate, precedents, i, j, weight, widths, -1.0)
         for e in range(events.size):
-            n, b = events[e], window[first[i, j] + e]
+            n = events[e]
             rate[n] = max(rate[n], floor[n])  # against rounding in the subtraction
-            lift[e] = count[first[i, j] + e] / (widths[b] * rate[n])
-        posterior_rate = beta[pair] + exposure[i, :windows]
-        trials, slope = _fit(events, window[entries], lift, alpha[pair], posterior_rate, work)
+            lift[e] = causes[first[i, j] + e] / (widths[windows[e]] * rate[n])
+        for b in range(tilted.size):
+            tilted[b] = beta[pair, b] + exposure[i, b]
+        trials, slope = _fit(events, windows, lift, alpha[pair], tilted, scratch)
 
-        ratio = log_odds[i, j]
-        for b in range(windows):
+        common = log_odds[i, j]
+        for b in range(offered.size):
             a, offered[b] = alpha[pair, b], 0.0
-            if a == 0:  # closed to this pair
-                continue
-            log_total, children = _children(trials[b], slope[b] / posterior_rate[b], a, rng)
-            drawn = max(rng.standard_gamma(a + children) / posterior_rate[b], TINY)
-            offered[b] = weight[i, j, b] if present else drawn
-            ratio += a * log(beta[pair, b] / posterior_rate[b]) + log_total
-            ratio -= trials[b] * log1p(offered[b] * slope[b])
-        ratios[pair] = ratio = ratio + _log_lift(events, window[entries], lift, offered)
+            if a > 0:  # or else the window is closed to this pair
+                log_total, children = _children(int(trials[b]), slope[b] / tilted[b], a, rng)
+                offered[b] = max(rng.standard_gamma(a + children) / tilted[b], _TINY)
+                common += a * log(beta[pair, b] / tilted[b]) + log_total
+        ratio = common + _log_excess(events, windows, lift, offered, trials, slope)
+        renewed = moving
+        if present:
+            held = common + _log_excess(events, windows, lift, weight[i, j], trials, slope)
+            renewed = moving and log(rng.random()) < ratio - held
+            ratio = ratio if renewed else held
+        ratios[pair] = ratio
 
-        if moving and rng.standard_exponential() > (ratio if present else -ratio):
+        if moving and log(rng.random()) < (-ratio if present else ratio):
             present = not present
         edge[i, j] = present
-        for b in range(windows):
-            weight[i, j, b] = offered[b] if present else 0.0
+        for b in range(offered.size):
+            weight[i, j, b] = present * (offered[b] if renewed else weight[i, j, b])
         if present:
-            _add(rate, precedents, i, j, offered / widths)
+            _add(rate, precedents, i, j, weight, widths, 1.0)
     return ratios
 
 
@@ -136,10 +146,10 @@ def _fit(
             square[window[e]] += part * part
         for e in range(event.size):
             total[event[e]] = 0.0
-    trials, slope = np.zeros(alpha.size, np.int64), np.zeros(alpha.size)
+    trials, slope = np.zeros(alpha.size), np.zeros(alpha.size)
     for b in range(alpha.size):
         if square[b] > 0:
-            trials[b] = int(share[b] ** 2 / square[b] + 0.999)
+            trials[b] = int(share[b] * share[b] / square[b] + 0.999)
             mean = min(share[b] / trials[b], 1 - 1e-12)
             slope[b] = mean / ((1 - mean) * weight[b])
     return trials, slope
@@ -168,9 +178,13 @@ def _children(
 
 
 @compiled()
-def _log_lift(event: NDArray, window: NDArray, lift: NDArray, weight: NDArray) -> float:
-    """Σ log(rate with the edge / rate without), over the target's events."""
+def _log_excess(
+    event: NDArray, window: NDArray, lift: NDArray, weight: NDArray, trials: NDArray, slope: NDArray
+) -> float:
+    """Σ log(rate with the edge / rate without) over the target's events, less its stand-in."""
     result, product, factor = 0.0, 1.0, 1.0
+    for b in range(trials.size):
+        result -= trials[b] * log1p(weight[b] * slope[b])
     for e in range(event.size):
         factor += weight[window[e]] * lift[e]
         if e + 1 == event.size or event[e + 1] != event[e]:
@@ -188,13 +202,12 @@ def credit_links(
 
     A mark is uniform below the event's rate. Those that are used up become infinite.
     """
-    first, last, event, window, count = precedents
+    first, last, event, window, causes = precedents
     children = np.zeros((len(links), widths.size))
     for link in range(len(links)):
         i, j = links[link, 0], links[link, 1]
-        height = weight[i, j] / widths
         for e in range(first[i, j], last[i, j]):
-            mark[event[e]] -= height[window[e]] * count[e]
+            mark[event[e]] -= weight[i, j, window[e]] / widths[window[e]] * causes[e]
             if mark[event[e]] < 0:
                 mark[event[e]] = np.inf
                 children[link, window[e]] += 1

@@ -1,12 +1,14 @@
 """For each pair of processes, which of the target's events have the source's before them."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stretto.models.compiled import compiled
-from stretto.models.rates.streams import Streams
+
+if TYPE_CHECKING:
+    from stretto.models.rates.streams import Streams
 
 MOST_ENTRIES = 400_000_000  # of 7 bytes each
 _MOST_COUNTED = 65_535
@@ -36,7 +38,7 @@ class Precedents(NamedTuple):
         return self.event[entries], self.window[entries], self.causes[entries]
 
 
-def precedents_of(streams: Streams) -> Precedents:
+def precedents_of(streams: "Streams") -> Precedents:
     order = np.lexsort((streams.time, streams.document))
     by_time = (
         np.searchsorted(streams.document[order], np.arange(streams.spans.size + 1)),

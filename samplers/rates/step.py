@@ -20,7 +20,8 @@ from .precedents import precedents_of
 
 _FACTORS = ("level", "base", "gain")
 _SETTLING = 10  # draws of warm-up before the first edge is offered
-_IN_DOUBT = 6.0  # An edge with smaller log odds than this is offered at every draw.
+_UNLIKELY = 6.0  # An edge with longer log odds against it is not offered at every draw.
+_HYPERPARAMETERS_EVERY = 2  # draws
 _ENTRIES_A_PAIR = 200  # What offering an edge costs, besides its entries.
 
 
@@ -52,7 +53,7 @@ class RateStep(DirectStep):
         self.block_exposure = streams.exposure(background.event_block, background.pieces.blocks)
         self.exposure = self.block_exposure.sum(axis=0)
         self.open = streams.open[:, :, : streams.edge_windows]
-        # Edges that are not in doubt take turns, at a cost like that of the rest of a draw.
+        # Unlikely edges take turns, at a cost like that of the rest of a draw.
         cost = self.precedents.event.size + _ENTRIES_A_PAIR * streams.processes**2
         self.least_visits = min(1.0, (1.5 * streams.time.size + 50_000) / cost)
 
@@ -66,7 +67,7 @@ class RateStep(DirectStep):
         if not (self.tune and self.iter_count < min(_SETTLING, self.warm_up // 2)):
             self._offer_edges(state, priors, floor, rate)
         self.memory |= {"of": state["response"], "rate": rate}
-        return self.finish(point, state, priors, self.log_likelihood(state, rate))
+        return self.finish(point, state, self.log_likelihood(state, rate))
 
     def parameters(self, state: Point) -> Parameters:
         weight = weights_of(self.streams, state["response"], state["burst"])
@@ -102,7 +103,7 @@ class RateStep(DirectStep):
             **{name: _log_gamma(state[name], *priors[name]).sum() for name in ("burst", *_FACTORS)},
         }
 
-    def dispersed(self, priors: Point, rng: np.random.Generator) -> Point:
+    def scattered_state(self, priors: Point, rng: np.random.Generator) -> Point:
         chance, streams = self.chance(priors), self.streams
         raised = np.where(chance > 0, np.maximum(chance, 1 / streams.processes), 0)
         edge = (rng.random(chance.shape) < raised).astype(np.int8)
@@ -140,21 +141,25 @@ class RateStep(DirectStep):
 
         # The factors multiply, so only one at a time can be integrated out. It is drawn first.
         first, *others = rng.permutation(_FACTORS)
-        terms = {"edge": self.edge_terms(state["edge"])}
-        for name, count in counts.items():
-            if name in others:
+        exposures = {n: self._exposure(n, state, live) for n in ("response", "burst", first)}
+        if self.iter_count % _HYPERPARAMETERS_EVERY == 0:
+            terms = {"edge": self.edge_terms(state["edge"])}
+            for name, count in counts.items():
                 term = partial(_log_gamma, state[name])
-            else:
-                term = partial(_log_negative_binomial, count, self._exposure(name, state, live))
-            terms[name] = summed_terms(term, state[name].shape, live if name == "response" else ...)
-        point = self.hyperparameters.update(point, terms, rng)
+                if name in exposures:
+                    term = partial(_log_negative_binomial, count, exposures[name])
+                where = live if name == "response" else ...
+                terms[name] = summed_terms(term, state[name].shape, where)
+            point = self.hyperparameters.update(point, terms, rng)
 
         priors = self.hyperparameters.inputs(point)
         for name in ("response", "burst", first, *others):
             where = live if name == "response" else ...
             alpha, scale = (np.broadcast_to(p, state[name].shape)[where] for p in priors[name])
             drawn = rng.standard_gamma(alpha + counts[name])
-            drawn /= 1 / scale + self._exposure(name, state, live)
+            drawn /= 1 / scale + (
+                self._exposure(name, state, live) if name in others else exposures[name]
+            )
             state[name][where] = np.maximum(drawn, TINY)
         self._trade_level_for_base(state, priors)
         return point
@@ -193,14 +198,13 @@ class RateStep(DirectStep):
         review = not visits.size or (self.tune and self.iter_count % 30 == 0)
         offered = np.isfinite(odds)
         if not review:
-            present = self.tune * state["edge"]
-            offered &= self.rng.random(odds.shape) < np.maximum(visits, present)
+            offered &= self.rng.random(odds.shape) < visits
         pairs = self.rng.permutation(np.argwhere(offered))
         ratios = self._toggle(state, priors, floor, rate, pairs, odds, True)
         if review:
             visits = self.memory["visits"] = np.full(odds.shape, self.least_visits)
         if review or self.tune:
-            visits[tuple(pairs[np.abs(ratios) < _IN_DOUBT].T)] = 1.0
+            visits[tuple(pairs[ratios > -_UNLIKELY].T)] = 1.0
 
     def _toggle(
         self,

@@ -78,7 +78,7 @@ class ValueStep(DirectStep):
         if state["missing"].size:
             impute(data, scores, weights, state["noise"], rng)
             state["missing"] = scores[data.gaps]
-        return self.finish(point, state, priors, self.log_likelihood(state))
+        return self.finish(point, state, self.log_likelihood(state))
 
     def completed(self, state: Point) -> Floats:
         scores = self.data.observed.copy()
@@ -105,7 +105,7 @@ class ValueStep(DirectStep):
         terms = {name: term(priors[name]).sum() for name, term in self._terms(state).items()}
         return terms | {"order": -gammaln(state["order"].size + 1), "missing": 0.0}
 
-    def dispersed(self, priors: Point, rng: np.random.Generator) -> Point:
+    def scattered_state(self, priors: Point, rng: np.random.Generator) -> Point:
         state = {"order": self.model["order"].owner.op.draw(rng)}
         chance, n = self._chance(priors, state), state["order"].size
         edge = rng.random(chance.shape) < np.where(chance > 0, np.maximum(chance, 1 / n), 0)

@@ -77,7 +77,10 @@ class DirectFit(Fit):
         posterior = chains.trace["posterior"].to_dataset().assign_coords(links)
         posterior = posterior.assign({n: (("chain", "draw", "link"), v) for n, v in traced.items()})
         chains.trace["posterior"] = posterior
-        scalars = [rv.name for rv in sampler.step.hyperparameters.rvs if not rv.ndim]
+        # The built-in hyperparameters matter only through the edges. A user's may be the point.
+        scalars = [
+            rv.name for rv in sampler.step.hyperparameters.rvs if run.source.edited and not rv.ndim
+        ]
         quantities = {name: posterior[name] for name in (*scalars, cls._traced[0])}
         diagnostics = diagnose(
             {"edges": chains.trace["sample_stats"].dataset["edges"], **quantities}

@@ -8,12 +8,13 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from stretto.errors import StrettoError
 from stretto.inference.chains import Arrays, Chains
 from stretto.inference.model_file import ModelSource
-from stretto.models.direct import Floats, Integers
+from stretto.models.direct import Floats, Integers, WholeArray
+from stretto.results.groups import constant_data_group, log_likelihood_group, log_prior_group
 from stretto.results.run import Run
 from stretto.samplers.direct import DirectStep
+from stretto.samplers.guard import refuse_changed_data, refuse_name_clashes
 
 _MOST_TRACED = 2_000  # Larger latent variables are left out of the trace, but for the graph.
 _STATES_A_CHAIN = 3
@@ -42,37 +43,33 @@ def sample(run: Run, sampler: Sampler, weights: str, reserved: tuple[str, ...]) 
     """Each draw's snapshot holds the `weights` of its edges. The trace gains the groups that
     `az.loo` and `az.psense_summary` read. `reserved` are the names that the fit will add to it."""
     model, step = sampler()
-    ours = {*reserved, *step.stats_dtypes_shapes, "block", "chain", "draw", "link"}
-    if clash := ours & {*model.named_vars, *model.coords}:
-        raise StrettoError(f"The fit uses the name '{min(clash)}' itself: rename it in the model.")
-    sizes = {name: value.size for name, value in step.state_of(step.start).items()}
-    traced = [
-        rv.name
-        for rv in (*model.free_RVs, *model.deterministics)
-        if rv.name == "edge"
-        or (rv.name not in step.untraced and sizes.get(rv.name, 0) <= _MOST_TRACED)
-    ]
-    after = _with_statistics(run.earlier.chains) if run.earlier else None
+    refuse_name_clashes(model, [*reserved, *step.stats_dtypes_shapes, "block", "link"])
+    after = None
+    if run.earlier:
+        trace = run.earlier.chains.trace.copy()
+        used = trace["constant_data"].data_vars if "constant_data" in trace else {}
+        values = {str(name): value.values for name, value in used.items()}
+        refuse_changed_data(values, model, vars(run.earlier).get("model"))
+        trace["sample_stats/log_likelihood"] = trace["log_likelihood"][step.observed.name]
+        after = replace(run.earlier.chains, trace=trace)
+
+    large = {n for n, value in step.state_of(step.start).items() if value.size > _MOST_TRACED}
+    left_out = (large - {"edge"}) | set(step.untraced)
+    traced = [v.name for v in (*model.free_RVs, *model.deterministics) if v.name not in left_out]
     chains = run.sample(sampler, after, var_names=traced, snapshot=partial(_snapshot, weights))
-    statistics = chains.trace["sample_stats"].to_dataset()
+
+    posterior, statistics = (chains.trace[g].to_dataset() for g in ("posterior", "sample_stats"))
     by_block = statistics["log_likelihood"]
+    own = [rv.name for rv in model.free_RVs if isinstance(rv.owner.op, WholeArray)]
     groups = {
-        "posterior": chains.trace["posterior"].to_dataset(),
-        "sample_stats": statistics.drop_dims([by_block.dims[2]]).drop_vars("log_prior"),
-        "log_likelihood": by_block.rename({by_block.dims[2]: "block"}).to_dataset(
-            name=step.observed.name
-        ),
-        "log_prior": statistics["log_prior"].to_dataset(name="hyperparameters"),
+        "posterior": posterior,
+        "sample_stats": statistics.drop_dims([by_block.dims[2]]),
+        "log_likelihood": log_likelihood_group(step.observed.name, by_block.values),
+        "log_prior": log_prior_group(model, posterior.drop_vars(own, errors="ignore")),
     }
+    if model.data_vars:
+        groups["constant_data"] = constant_data_group(model)
     return replace(chains, trace=xr.DataTree.from_dict(groups))
-
-
-def _with_statistics(chains: Chains) -> Chains:
-    """As the runner returned them."""
-    trace = chains.trace.copy()
-    for group in ("log_likelihood", "log_prior"):
-        (trace["sample_stats"][group],) = trace[group].data_vars.values()
-    return replace(chains, trace=trace)
 
 
 def _snapshot(weights: str, point: Arrays) -> Arrays:

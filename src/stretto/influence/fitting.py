@@ -15,7 +15,6 @@ from stretto.data.reading.rows import ONLY_WORD
 from stretto.errors import StrettoError
 from stretto.inference.model_file import ModelArgument
 from stretto.inference.workers import Workers
-from stretto.results.verdict import Finding, Verdict
 
 from . import EMISSIONS
 from .constraints import as_lists
@@ -28,7 +27,7 @@ from .topics.posterior import SNAPSHOTS
 from .topics.rules import MAX_LAG
 from .values.fit import ValueFit
 
-_DRAWS_AND_TUNE = {"words": (400, 100), "rates": (250, 150), "values": (400, 100)}
+_DRAWS_AND_TUNE = {"words": (400, 100), "rates": (250, 100), "values": (400, 100)}
 _OWN_OPTIONS = {
     "words": ("topics", "max_lag", "full_tables", "max_parents", "method", "levels"),
     "rates": ("max_delay", "neighbours"),
@@ -98,10 +97,11 @@ def fit_influence(
         "levels": reading.get("levels"),
     }
     given = [name for name, value in options.items() if value is not None]
-    emission = _asked_for(emission, given, events, reading)
+    named, emission = emission, _asked_for(emission, given, events, reading)
     lags = whole_number(1 if max_lag is None else max_lag, "--max-lag", 0, MAX_LAG)
     of_words = _word_settings(topics, full_tables, max_parents, method)
-    settings: dict[str, Any] = {
+    settings: dict[str, Any] = {"emission": named} if named else {}
+    settings |= {
         "period": None if period is None else str(period),
         "require": as_lists(require, "require"),
         "forbid": as_lists(forbid, "forbid"),
@@ -124,9 +124,7 @@ def fit_influence(
     if emission == "words":
         settings |= of_words | {"max_lag": lags, "covariate_lags": lags}
         settings["keep_every"] = max(1, int(draws) // SNAPSHOTS)
-        fit = InfluenceFit.run(events, model, settings, workers, checkpoint, drivers=drivers)
-        fit.verdict = Verdict([*fit.verdict.findings, *_other_emissions(events)])
-        return fit
+        return InfluenceFit.run(events, model, settings, workers, checkpoint, drivers=drivers)
 
     if len(events.processes) < 2:
         raise StrettoError("Influence needs two processes or more, and these events have one.")
@@ -196,16 +194,6 @@ def _one_word_each(events: Events) -> bool:
     assert events.process is not None
     used = np.unique(events.process * len(events.words) + events.word)
     return events.cuts is None and 1 < used.size == np.unique(events.process).size
-
-
-def _other_emissions(events: Events) -> list[Finding]:
-    """A note for measurements that take many values, which words can only coarsen."""
-    cuts = list((events.cuts or {}).values())
-    if 2 * sum(len(points) + 1 >= max(3, len(events.words)) for points in cuts) <= len(cuts):
-        return []
-    text = f"The measurements were cut into {len(events.words)} levels."
-    advice = "Unless they switch between hidden regimes, --emission values finds more in them."
-    return [Finding("note", text, advice)]
 
 
 def _digest(drivers: Events) -> str:
