@@ -9,6 +9,7 @@ import numpy as np
 from stretto.data.covariates import read_covariates, to_arrays
 from stretto.data.durations import Duration
 from stretto.data.events import Events
+from stretto.data.onsets import Onsets
 from stretto.data.options import sampling_options, whole_number
 from stretto.data.reading import read_events
 from stretto.data.reading.rows import ONLY_WORD
@@ -86,6 +87,8 @@ def fit_influence(
         cores, scheduler: How many local processes, or a Dask client or address.
         checkpoint: A folder in which to keep unfinished work, and from which to resume it.
     """
+    if isinstance(events, Onsets) and max_delay is None:
+        max_delay = events.max_delay
     options = {
         "max_delay": max_delay,
         "neighbours": neighbours,

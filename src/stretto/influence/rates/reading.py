@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stretto.data.events import Events
+from stretto.data.onsets import Onsets
 from stretto.data.reading import read_events
 from stretto.data.reading.rows import ONLY_WORD
 from stretto.errors import StrettoError
@@ -16,6 +17,8 @@ from stretto.errors import StrettoError
 def read_streams(source: Any, reading: Mapping[str, Any], like: Events | None = None) -> Events:
     """A wide table holds counts, a column for each process. Events without processes have one for
     each word. Events that are `like` others take their bin and the order of their labels."""
+    if isinstance(source, Onsets) and source.timed:
+        source = source.timed
     given = isinstance(source, Events)
     options = {**reading, "with_process": not (given or reading.get("wide"))}
     if like is not None and not given:
