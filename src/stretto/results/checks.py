@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stretto.results.plotting import new_figure, plain
@@ -14,6 +15,31 @@ from stretto.results.plotting import new_figure, plain
 LEVEL = 0.02
 MIN_REPLICATES = 50  # With fewer, the tail probability could never fall below LEVEL.
 _MOST_DRAWN = 30
+
+
+class Misfit(NamedTuple):
+    """The statistic that lies furthest out, and how many lie beyond 95% of the replicates.
+
+    `size` is its distance in the replicates' standard deviations: positive if the data have more.
+    """
+
+    label: str
+    observed: float
+    expected: float
+    size: float
+    above: int
+    below: int
+    statistics: int
+
+    def __str__(self) -> str:
+        if not self.size:
+            return "no statistic deviates"
+        text = (
+            f"'{self.label}' is {self.observed:.3g} where the fit expects {self.expected:.3g}, "
+            f"{abs(self.size):.1f} sd too {'high' if self.size > 0 else 'low'}"
+        )
+        counts = f"of {self.statistics} statistics, {self.above} are high and {self.below} low"
+        return f"{text}; {counts}" if self.above + self.below > 1 else text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,9 +90,29 @@ class Check:
     def passed(self) -> bool:
         return self.tail_probability > LEVEL
 
+    @cached_property
+    def misfit(self) -> Misfit:
+        """Its size and direction, which a tail probability at its floor cannot give."""
+        replicated = np.ma.masked_invalid(np.asarray(self.replicated, float))
+        expected, variance = replicated.mean(axis=0), replicated.var(axis=0).filled(0)
+        excess = np.ma.masked_invalid(np.asarray(self.observed, float) - expected).filled(0)
+        floor = np.median(variance[variance > 0]) / 10 if variance.any() else 0
+        with np.errstate(all="ignore"):
+            sizes = np.where(excess == 0, 0, excess / np.sqrt(np.maximum(variance, floor)))
+        if not sizes.any():
+            return Misfit("", np.nan, np.nan, 0.0, 0, 0, sizes.size)
+        worst, n = int(np.abs(sizes).argmax()), replicated.count(axis=0)
+        above, below = (
+            int(np.sum(beyond.sum(axis=0).filled(0) > 0.975 * n))
+            for beyond in (replicated < self.observed, replicated > self.observed)
+        )
+        observed, mean, size = (float(x[worst]) for x in (self.observed, expected, sizes))
+        return Misfit(str(self.labels[worst]), observed, mean, size, above, below, sizes.size)
+
     def __repr__(self) -> str:
         outcome = "passed" if self.passed else "failed"
         text = f"{self.name}: {outcome} (tail probability {self.tail_probability:.2f})."
+        text += f" Furthest out, {self.misfit}." * bool(self.misfit.size)
         return text if self.passed else f"{text} {self.advice}".strip()
 
     def to_datatree(self) -> xr.DataTree:
@@ -82,13 +128,19 @@ class Check:
         )
 
     def figure(self) -> Figure:
+        """`plot`, in a figure of its own."""
+        figure = new_figure(6.5, 3.2)
+        self.plot(figure.subplots())
+        return figure
+
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Observed points on the replicates' intervals: of many, those that deviate most."""
         from arviz_plots import PlotCollection, plot_ppc_interval
 
         shown = np.sort(np.argsort(-np.abs(self._deviations[0]), kind="stable")[:_MOST_DRAWN])
         tree = self.to_datatree().isel(statistic=shown)
-        figure = new_figure(6.5, 3.2)
-        axes = figure.subplots()
+        axes = ax or new_figure(6.5, 3.2).subplots()
+        figure = axes.figure
         viz = xr.DataTree.from_dict(
             {"/": xr.Dataset({"figure": np.array(figure)}), "plot": xr.Dataset({"value": axes})}
         )
@@ -104,4 +156,4 @@ class Check:
         axes.set_ylabel(self.y_label)
         axes.set_title(f"{self.name}: {'passed' if self.passed else 'failed'}", loc="left", y=1)
         axes.set_title("black: observed\nblue: 50% and 95% of replicates", loc="right", size=7, y=1)
-        return figure
+        return axes

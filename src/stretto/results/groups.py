@@ -33,7 +33,7 @@ def log_prior_group(model: pm.Model, drawn: xr.Dataset) -> xr.Dataset:
         for rv in held
         if set(parents_among(rv.owner.inputs, model.basic_RVs)) <= set(held)
     }
-    return _at_each_draw(terms, held, drawn, {})
+    return at_each_draw(model, terms, drawn, {})
 
 
 def deterministics_of(model: pm.Model, drawn: xr.Dataset) -> xr.Dataset:
@@ -43,7 +43,7 @@ def deterministics_of(model: pm.Model, drawn: xr.Dataset) -> xr.Dataset:
     """
     held = [rv for rv in model.free_RVs if rv.name in drawn]
     known = [v for v in model.deterministics if reads_only(model, v, held)]
-    return _at_each_draw({v.name: v for v in known}, held, drawn, model.named_vars_to_dims)
+    return at_each_draw(model, {v.name: v for v in known}, drawn, model.named_vars_to_dims)
 
 
 def reads_only(model: pm.Model, expression: TensorVariable, free: Sequence[TensorVariable]) -> bool:
@@ -60,19 +60,21 @@ def constant_data_group(model: pm.Model) -> xr.Dataset:
     )
 
 
-def _at_each_draw(
+def at_each_draw(
+    model: pm.Model,
     expressions: Mapping[str, TensorVariable],
-    variables: Sequence[TensorVariable],
     drawn: xr.Dataset,
     dims: Mapping[str, Sequence[str | None]],
 ) -> xr.Dataset:
+    """Evaluate expressions of the free variables that `drawn` holds."""
+    variables = [rv for rv in model.free_RVs if rv.name in drawn]
     group = xr.Dataset(coords={name: drawn[name] for name in ("chain", "draw")})
     if not expressions:
         return group
     stand_ins = {rv: rv.type() for rv in variables}
     outputs = clone_replace(list(expressions.values()), stand_ins)
-    function = interpreted(list(stand_ins.values()), outputs, simplify=False)
     shape = drawn.sizes["chain"], drawn.sizes["draw"]
+    function = interpreted(list(stand_ins.values()), outputs, simplify=shape[0] * shape[1] > 500)
     values = [drawn[rv.name].values for rv in variables]
     with np.errstate(all="ignore"):
         rows = [function(*(value[index] for value in values)) for index in np.ndindex(shape)]
