@@ -12,14 +12,14 @@ import xarray as xr
 from numpy.typing import NDArray
 
 import stretto
-from stretto.motifs.fitting import DRAWS, FEWEST_SWEEPS, TUNE
+from stretto.motifs.fitting import DRAWS, TUNE
 from stretto.results.diagnostics import diagnose
 
 from ..motifs.recordings import adjusted_rand
 from ..motifs.recovery import mixing, recovery
 from ..motifs.simulate import MILLION, SCENARIOS, Scenario, Truth, simulate
 from .measure import measure
-from .sweeps import windowed_hdp
+from .sweeps import FEWEST_SWEEPS, windowed_hdp
 
 
 def whole_fits(quick: bool) -> pd.DataFrame:

@@ -13,9 +13,7 @@ import stretto
 from stretto.inference.model_file import load_model
 from stretto.inference.runner import sample_chains
 from stretto.inference.workers import Workers
-from stretto.motifs.fitting import FEWEST_SWEEPS
 from stretto.motifs.problem import Problem, motif_data
-from stretto.motifs.snapshots import snapshot
 from stretto.samplers.motifs import DEFAULT_MOVES, PRINTED_MOVES
 from stretto.samplers.motifs.chain import Chain
 from stretto.samplers.motifs.state import Assignment, State, as_stream, document_origins
@@ -23,7 +21,7 @@ from stretto.samplers.motifs.state import Assignment, State, as_stream, document
 from ..motifs.simulate import SCENARIOS, Scenario, Truth, simulate
 from .measure import measure
 
-SLOTS = 80
+SLOTS, FEWEST_SWEEPS = 80, 2
 
 
 def beside_tomotopy(quick: bool) -> pd.DataFrame:
@@ -66,7 +64,7 @@ def windowed_hdp(events: pd.DataFrame, length: int, seed: int = 0) -> Any:
 
 def _problem(truth: Truth, length: int, paper: bool = False) -> Problem:
     data = motif_data(stretto.read_events(truth.events), length, SLOTS)
-    return Problem(load_model("motifs"), data, FEWEST_SWEEPS, paper)
+    return Problem(load_model("motifs"), data, FEWEST_SWEEPS, "paper" if paper else "crp")
 
 
 def _chain(problem: Problem, begin: Assignment | None = None) -> Chain:
@@ -126,7 +124,7 @@ def _overhead(scenario: Scenario, quick: bool) -> dict[str, float]:
         chains=1,
         seed=0,
         var_names=problem.traced,
-        snapshot=partial(snapshot, problem.latent_names),
+        snapshot=problem.keep,
         snapshot_every=10,
         workers=Workers(1, quiet=True),
     )

@@ -3,6 +3,7 @@
 from .data import MotifData
 from .distributions import LogDirichlet, MotifSeating, OccurrenceSeating, Starts, TimedWords
 from .lag_shapes import early_lags
+from .parts import timed_events
 
 __all__ = [
     "LogDirichlet",
@@ -12,4 +13,5 @@ __all__ = [
     "Starts",
     "TimedWords",
     "early_lags",
+    "timed_events",
 ]

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 DEFAULT_SLOTS = 80
+ECHO_SCALES = 4  # beside the echo within a bin
+BURST_WIDTHS = 4
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class MotifData:
             "word": list(self.words),
             "lag": range(self.length),
             "slot": range(self.slots),
+            "echo_scale": range(1 + ECHO_SCALES),
+            "burst_width": range(BURST_WIDTHS),
             "field": ["word", "time"],
         }
 

@@ -1,55 +1,56 @@
-"""Temporal motifs (Eqs. 1-8), with a background for events that belong to no motif.
+"""Temporal motifs (Eqs. 1-8), among the bursts and drift of real recordings.
 
-Edit the priors freely: alpha, gamma, eta and background_share may be any expressions of
-continuous hyperparameters, with Potentials on those. The sampler refuses other edits by name.
+    rate(w, t) = background[w] · drift[w, t] + bursts of w + echoes of w's own past
+                 + Σ over occurrences o of size[o] · φ[k[o]](w, (t - start[o]) / stretch[o])
+
+Edit the priors freely. A variable with dims of slot or word must keep its family, and its
+parameters, like all else, may be any expressions of continuous hyperparameters, with Potentials on
+those. The sampler refuses other edits by name.
 """
 
 import numpy as np
 import pymc as pm
 
-from stretto.models.motifs import (
-    LogDirichlet,
-    MotifData,
-    MotifSeating,
-    OccurrenceSeating,
-    Starts,
-    TimedWords,
-)
+from stretto.models.motifs import MotifData, timed_events
 
 
 def motif_model(data: MotifData) -> pm.Model:
     with pm.Model(coords=data.coords) as model:
-        model.add_coord("event", length=data.word.size)
-
-        # Concentrations: alpha of occurrences in a document, gamma of motifs over all of them.
+        # alpha: the occurrences in a document of average length. gamma: Eq. 2, new motifs.
         alpha = pm.LogNormal("alpha", np.log(data.starts.mean() / data.length), 2.0)
-        gamma = 1.0
+        gamma = 0.01
 
         # Eq. 1: H = Dir(η), word by lag. Times early_lags(data.length), it favours early activity.
-        eta_scale = pm.LogNormal("eta_scale", np.log(0.1), 1.5)
+        eta_scale = pm.LogNormal("eta_scale", np.log(20 / np.prod(data.shape)), 0.5)
         eta = eta_scale * np.ones(data.shape)
 
+        # The steady events: those that are in no occurrence or burst, and echo nothing.
         background_share = pm.Beta("background_share", 1.0, 1.0)
         background_words = pm.Dirichlet("background_words", np.ones(len(data.words)), dims="word")
 
-        # Eq. 2: φ_l ~ H
-        log_phi = LogDirichlet("log_phi", eta, dims=("slot", "word", "lag"))
-        # Eqs. 3 and 5: o_ji ~ GEM(α), or -1 in the background
-        o = OccurrenceSeating("o", alpha, background_share, data, dims="event")
-        # Eqs. 2 and 4: k_jo ~ GEM(γ)
-        k = MotifSeating("k", gamma, o, data, dims="event")
-        # Eq. 4: ost_jo ~ U_j
-        ost = Starts("ost", o, data, dims="event")
-        # Eqs. 6-8: (rt_ji, w_ji) ~ Mult(φ_k), at_ji = ost + rt_ji
-        TimedWords(
+        bursts = 0.01 * data.word.size / len(data.words)  # expected of one word and width
+        timed_events(
             "events",
-            o,
-            k,
-            ost,
-            log_phi,
-            background_words,
             data,
-            observed=data.observed,
-            dims=("event", "field"),
+            alpha=alpha,
+            gamma=gamma,
+            eta=eta,
+            background_share=background_share,
+            background_words=background_words,
+            # Delete a line to leave its part out. Without them all, this is the CRP of Eqs. 1-8.
+            # size[o] ~ Gamma(size_shape[k], mean=size_mean[k])
+            size_mean=pm.LogNormal("size_mean", np.log(20), 1.0, dims="slot"),
+            size_shape=pm.LogNormal("size_shape", np.log(10), 0.5, dims="slot"),
+            # φ[k] is a mixture of bumps at every word and lag, of these widths in bins.
+            bump_widths=np.array([0, 0.7, 1.5, 3]) * max(1, data.length / 30),
+            # log stretch[o] ~ Normal(0, stretch_spread[k])
+            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.1), 1.0, dims="slot"),
+            # How closely each word keeps to the slow drift that all share.
+            steadiness=pm.LogNormal("steadiness", np.log(5), 1.5),
+            # The further events of its word that one sets off, at each scale of delay.
+            echo=pm.Gamma("echo", 0.5, 5.0, dims=("word", "echo_scale")),
+            # Clusters of one word round hidden centres: how many, and of how many events.
+            burst_rate=pm.Gamma("burst_rate", 0.25, 0.25 / bursts, dims=("word", "burst_width")),
+            burst_size=pm.InverseGamma("burst_size", 6.0, 25.0, dims="word"),
         )
     return model

@@ -1,12 +1,13 @@
 """One Markov chain: sweeps of the moves, then the hyperparameters, with repairs in warm-up."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..guard import UnsupportedEdit
-from ..hyperparameters import Hyperparameters, Point
+from ..hyperparameters import LogLikelihoods, Point
 from . import repairs
 from .density import Density
 from .moves import Move, ReseatEvents
@@ -21,13 +22,23 @@ class OutOfSlots(RuntimeError):
     """The posterior wants more motifs than the model has room for."""
 
 
+class Priors(Protocol):
+    """What a chain needs of `Hyperparameters`."""
+
+    def inputs(self, point: Point) -> Point: ...
+
+    def update(
+        self, point: Point, likelihoods: LogLikelihoods, rng: np.random.Generator
+    ) -> Point: ...
+
+
 class Chain:
     """`point` holds the hyperparameters, and `words` the background's word probabilities."""
 
     def __init__(
         self,
         state: State,
-        hyperparameters: Hyperparameters,
+        hyperparameters: Priors,
         point: Point,
         words: NDArray | None,
         moves: Sequence[Move],

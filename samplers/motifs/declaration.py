@@ -23,7 +23,7 @@ class Declaration:
         self.o = the_only(model, distributions.OccurrenceSeatingRV, "OccurrenceSeating")
         self.k = the_only(model, distributions.MotifSeatingRV, "MotifSeating")
         self.ost = the_only(model, distributions.StartsRV, "Starts")
-        o, k, ost, self.log_phi, words, span = _parameters(self.events)
+        o, k, ost, self.log_phi, words, span = parameters_of(self.events)
         if not isinstance(getattr(self.log_phi.owner, "op", None), distributions.LogDirichletRV):
             sources = parents_among([self.log_phi], model.basic_RVs)
             name = self.log_phi.name or (sources[0].name if sources else "log_phi")
@@ -31,9 +31,9 @@ class Declaration:
                 f"'{name}' must reach '{self.events.name}' as a plain LogDirichlet: the sampler "
                 "integrates φ out, which needs that conjugate prior. Edit eta instead."
             )
-        alpha, share, document = _parameters(self.o)
-        gamma, o_of_k, slots = _parameters(self.k)
-        o_of_ost, span_of_ost, length, _ = _parameters(self.ost)
+        alpha, share, document = parameters_of(self.o)
+        gamma, o_of_k, slots = parameters_of(self.k)
+        o_of_ost, span_of_ost, length, _ = parameters_of(self.ost)
         for child, given, wanted in [
             (self.events, o, self.o),
             (self.events, k, self.k),
@@ -49,13 +49,13 @@ class Declaration:
 
         # What the kernels are told of the hyperparameters, named as in `Density`.
         self.inputs = {"alpha": alpha, "gamma": gamma, "share": share}
-        self.inputs["eta"] = _without_batch(_parameters(self.log_phi)[0])
+        self.inputs["eta"] = without_batch(parameters_of(self.log_phi)[0])
         self.latent = [self.o, self.k, self.ost, self.log_phi]
         self.words = None
-        if words not in held and _is_conjugate(words, self.events, model):
+        if words not in held and is_conjugate(words, self.events, model):
             self.words = words
             self.latent.append(words)
-            self.inputs["background_prior"] = _parameters(words)[0]
+            self.inputs["background_prior"] = parameters_of(words)[0]
         else:
             self.inputs["background_words"] = words
 
@@ -82,22 +82,24 @@ class Declaration:
         self.data = MotifData(
             document, time, word, spans, range(n_words), int(n_lags), int(n_slots)
         )
-        _check_rows(self.data, self.events)
+        check_rows(self.data, self.events)
 
 
-def _parameters(rv: TensorVariable) -> list[TensorVariable]:
+def parameters_of(rv: TensorVariable) -> list[TensorVariable]:
     return rv.owner.op.dist_params(rv.owner)
 
 
-def _is_conjugate(words: TensorVariable, events: TensorVariable, model: pm.Model) -> bool:
-    """A Dirichlet that only the events read. Any other is slice sampled as a hyperparameter."""
-    if words not in model.free_RVs or not isinstance(words.owner.op, DirichletRV):
+def is_conjugate(
+    words: TensorVariable, events: TensorVariable, model: pm.Model, family: type = DirichletRV
+) -> bool:
+    """Of this family, and read by the events alone. Any other is a hyperparameter."""
+    if words not in model.free_RVs or type(words.owner.op) is not family:
         return False
     read = [x for rv in model.basic_RVs if rv is not events for x in rv.owner.inputs]
     return not any(rv is words for rv in parents_among(read + model.potentials, model.basic_RVs))
 
 
-def _without_batch(eta: TensorVariable) -> TensorVariable:
+def without_batch(eta: TensorVariable) -> TensorVariable:
     """PyTensor pads a parameter with the slot axis."""
     padded = eta.owner and isinstance(eta.owner.op, DimShuffle) and eta.owner.inputs[0].ndim == 2
     return eta.owner.inputs[0] if padded else eta[0]
@@ -109,7 +111,7 @@ def _fixed(tensor: TensorVariable, rv: TensorVariable) -> NDArray:
     return tensor.data
 
 
-def _check_rows(data: MotifData, events: TensorVariable) -> None:
+def check_rows(data: MotifData, events: TensorVariable) -> None:
     inside = (data.time >= 0) & (data.time < data.spans[data.document])
     known = (data.word >= 0) & (data.word < len(data.words))
     document, time, word = (np.sign(np.diff(a)) for a in (data.document, data.time, data.word))

@@ -39,7 +39,12 @@ def register(subparsers: Any) -> None:
     add("--length", required=True, metavar="L", help="longest duration of interest: 6, 1/2, 60s")
     add("--paper", action="store_true", help="use the paper's model and sampler, as printed")
     add("--sweeps", type=at_least(1), metavar="N", help="passes over the events in each draw")
-    add("--slots", type=at_least(1), metavar="N", help="storage for motifs (default: 80)")
+    add(
+        "--slots",
+        type=at_least(1),
+        metavar="N",
+        help="storage for motifs to begin with (default: 80)",
+    )
     add_input_options(motifs, with_process=False)
     add_fit_options(motifs)
     motifs.set_defaults(run=_motifs)
@@ -52,6 +57,12 @@ def register(subparsers: Any) -> None:
     )
     apply.add_argument("fit", type=Path, metavar="FIT_DIR", help="the folder of a motif fit")
     apply.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="default: 0")
+    apply.add_argument(
+        "--stretch",
+        metavar="LOW:HIGH",
+        help="find replays that last these times as long, such as 0.05:0.2",
+    )
+    apply.add_argument("--reverse", action="store_true", help="find replays that run backwards too")
     add_input_options(apply, with_process=False, with_bin=False)
     add_output_options(apply)
     apply.set_defaults(run=_apply)
@@ -81,15 +92,17 @@ def _apply(args: argparse.Namespace) -> None:
     from stretto.data.tables import write_table
     from stretto.inference.workers import Workers
     from stretto.motifs.apply import apply_in_pieces, total_unseen
+    from stretto.motifs.replay import Speeds
     from stretto.results.storage import open_fit
 
+    speeds = Speeds.of(args.stretch, args.reverse)
     fit = open_fit(args.fit, model=args.model)
     if fit.kind != "motifs":
         raise StrettoError(f"{args.fit} holds a fit of {fit.kind}; apply needs a motif fit.")
     workers = Workers(args.cores, args.scheduler, args.quiet)
     source = args.events if len(args.events) > 1 else args.events[0]
     pieces = apply_in_pieces(
-        fit._fixed, fit.events, source, args.seed, workers, **reading_options(args)
+        fit._fixed, fit.events, source, args.seed, workers, speeds, **reading_options(args)
     )
     likely = 0
     unseen: list[pd.DataFrame] = []
@@ -109,5 +122,5 @@ def _apply(args: argparse.Namespace) -> None:
             "They count only towards surprise."
         )
     if not fit.verdict.trusted:
-        print(f"The fit itself is not trusted: see {args.fit / 'report.html'}.")
+        print(f"The fit itself is not trusted as a whole: see {args.fit / 'report.html'}.")
     print(f"Results are in {args.out}.")

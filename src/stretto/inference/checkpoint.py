@@ -63,6 +63,11 @@ class Checkpoint:
             self.save(name, arrays)
         return arrays
 
+    def forget(self, names: str) -> None:
+        """Drop what was saved under the names that match this pattern."""
+        for path in self.folder.glob(f"{names}.checkpoint.npz"):
+            path.unlink()
+
     def clear(self) -> None:
         for path in [*self.folder.glob("*.checkpoint.*"), self.folder / _IDENTITY]:
             path.unlink(missing_ok=True)

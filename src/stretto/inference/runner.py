@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import xarray as xr
 from arviz_base import dict_to_dataset
 from pymc.backends.arviz import coords_and_dims_for_inferencedata
@@ -22,6 +21,7 @@ from stretto.inference.pool import FORKS
 from stretto.inference.progress import announce_compilation, progress_bar
 from stretto.inference.tasks import PerProcess, report
 from stretto.inference.workers import Workers
+from stretto.samplers.interpreter import interpreted
 from stretto.samplers.step import initial_point
 
 _REPORT_SECONDS = 0.2
@@ -41,6 +41,7 @@ def sample_chains(
     workers: Workers | None = None,
     checkpoint: Checkpoint | None = None,
     after: Chains | None = None,
+    rehearse: bool = True,
 ) -> Chains:
     """Run chains whose draws depend on `seed` alone, not on where they run.
 
@@ -57,6 +58,7 @@ def sample_chains(
     after: finished chains to extend by `draws`, from their last points and with no warm-up. Pass
         the first run's other arguments. The result holds old and new draws of `var_names` and of
         the sampler statistics, and nothing else that was added to the old trace.
+    rehearse: False if the workers have been forked already.
     """
     sampling_options(chains, draws, tune, seed)
     workers = workers or Workers()
@@ -73,7 +75,7 @@ def sample_chains(
 
     with announce_compilation(workers.quiet):
         model = sampler.value.model
-        if FORKS and workers.scheduler is None and workers.processes(chains) > 1:
+        if rehearse and FORKS and workers.scheduler is None and workers.processes(chains) > 1:
             job.rehearse(starts[0])
 
     done = [int(start.done) for start in starts]
@@ -125,16 +127,11 @@ class _Sampler:
         model, self.step = build()
         self.model, self.var_names = model, var_names
         outputs = model.replace_rvs_by_values([model[name] for name in var_names])
-        self._evaluate = model.compile_fn(
-            outputs,
-            inputs=[pytensor.In(value, borrow=True) for value in model.value_vars],
-            on_unused_input="ignore",
-            point_fn=False,
-            mode="FAST_COMPILE",
-        )
+        self._evaluate = interpreted(model.value_vars, outputs, simplify=False)
 
     def traced(self, point: Arrays) -> Arrays:
-        return dict(zip(self.var_names, self._evaluate(**point), strict=True))
+        values = self._evaluate(*(point[variable.name] for variable in self.model.value_vars))
+        return dict(zip(self.var_names, values, strict=True))
 
 
 @dataclass

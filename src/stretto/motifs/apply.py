@@ -4,17 +4,23 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from stretto.data.events import Events
 from stretto.data.reading import list_parts, read_events
 from stretto.inference.workers import Workers
+from stretto.models.motifs import MotifData
 
 from .fixed import FixedMotifs
-from .summary.tables import occurrence_table
+from .problem import by_epoch
+from .replay import Filter, Speeds
+from .summary.occurrences import by_document, spaced_origins
+from .summary.tables import Spans, occurrence_table
 from .surprise import surprise
 
 _EVENTS_A_TASK = 200_000
@@ -24,7 +30,7 @@ _EVENTS_A_TASK = 200_000
 class Applied:
     """What a fit makes of new recordings.
 
-    occurrences: document, motif, start, events, probability, as in a fit.
+    occurrences: as in a fit, with `order_p`.
     surprise: document, time, surprise.
     unseen_words: word, events, for the words that the fit has not seen.
     """
@@ -35,7 +41,13 @@ class Applied:
 
 
 def apply_in_pieces(
-    fixed: FixedMotifs, like: Events, source: Any, seed: int, workers: Workers, **reading: Any
+    fixed: FixedMotifs,
+    like: Events,
+    source: Any,
+    seed: int,
+    workers: Workers,
+    speeds: Speeds | None = None,
+    **reading: Any,
 ) -> Iterator[Applied]:
     """Results for a few whole documents at a time. Workers read the parts of a corpus."""
     read: Callable[[Any], Events] = partial(read_events, like=like.without_rows(), **reading)
@@ -47,9 +59,11 @@ def apply_in_pieces(
         task = np.cumsum(np.bincount(events.document, events.count, events.spans.size))
         groups = events.documents.groupby(task // _EVENTS_A_TASK)
         pieces, read = [events.select(group) for group in groups.values()], read_events
-    # Loads the kernels before the workers fork.
-    fixed.sample(np.zeros(1, np.int64), np.zeros(1, np.int64), 1, np.random.default_rng(0))
-    return workers.map(lambda piece: _apply(fixed, read(piece), seed), pieces)
+    if len(pieces) > 1 and not speeds:  # Loads the kernels before the workers fork.
+        zero = np.zeros(1, np.int64)
+        lone = fixed.data(zero, zero, zero, zero + 1)
+        fixed.occurrences(lone, np.random.default_rng(0))
+    return workers.map(lambda piece: _apply(fixed, read(piece), seed, speeds), pieces)
 
 
 def joined(pieces: list[Applied]) -> Applied:
@@ -63,30 +77,84 @@ def total_unseen(unseen: pd.DataFrame) -> pd.DataFrame:
     return totals.sort_values("events", ascending=False, kind="stable", ignore_index=True)
 
 
-def documents_of(events: Events, n_known: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """Each document's position, times and words, one row an event. Unseen words become one."""
-    bounds = np.searchsorted(events.document, np.arange(events.spans.size + 1))
-    for d in range(events.spans.size):
-        rows = slice(bounds[d], bounds[d + 1])
-        time, word = (np.repeat(a[rows], events.count[rows]) for a in (events.bin, events.word))
-        yield d, time, np.minimum(word, n_known)
-
-
-def _apply(fixed: FixedMotifs, events: Events, seed: int) -> Applied:
-    n_known = fixed.all_words.size - 1
-    unseen = pd.DataFrame({"word": events.words[events.word], "events": events.count})
-    unseen = unseen[events.word >= n_known]
-    pieces = []
-    for d, time, word in documents_of(events, n_known):
-        label, span = events.documents[d], int(events.spans[d])
-        # Seeded by label, so that a document's result does not depend on its company.
-        rng = np.random.default_rng([seed, zlib.crc32(str(label).encode())])
-        found = fixed.occurrences(fixed.sample(time, word, span, rng))
-        bins, values = surprise(fixed, found, time, word, span)
-        when = events.time_of(np.full(bins.size, d), bins)
-        surprises = pd.DataFrame({"document": label, "time": when, "surprise": values.round(3)})
-        occurrences = occurrence_table(
-            events, [(np.full(f.start.size, d), f) for f in found], fixed.onsets
+def recordings(fixed: FixedMotifs, events: Events) -> Iterator[tuple[int, MotifData, NDArray]]:
+    """For each document that was observed: its first epoch among all, its events with its epochs
+    as documents, and where each event lies in its bin."""
+    epochs, of_epoch = by_epoch(events), events.observed()[:, 0]
+    epoch, time, word = (
+        np.repeat(a, epochs.count) for a in (epochs.document, epochs.bin, epochs.word)
+    )
+    offset = (
+        np.full(time.size, 0.5)
+        if events.offset is None or not events.offset.any()
+        else events.offset
+    )
+    bounds = np.append(np.unique(of_epoch, return_index=True)[1], of_epoch.size)
+    for first, end in pairwise(bounds):
+        rows = slice(*np.searchsorted(epoch, [first, end]))
+        yield (
+            first,
+            fixed.data(epoch[rows] - first, time[rows], word[rows], epochs.spans[first:end]),
+            offset[rows],
         )
-        pieces.append(Applied(occurrences, surprises, unseen if d == 0 else unseen[:0]))
-    return joined(pieces)
+
+
+def _apply(fixed: FixedMotifs, events: Events, seed: int, speeds: Speeds | None) -> Applied:
+    unseen = pd.DataFrame({"word": events.words[events.word], "events": events.count})
+    unseen, epochs = unseen[events.word >= fixed.all_words.size - 1], by_epoch(events)
+    spans, p_values, surprises = (
+        [Spans.none()],
+        [np.zeros(0)],
+        [(*np.zeros((2, 0), np.int64), np.zeros(0))],
+    )
+    for first, data, offset in recordings(fixed, events):
+        # Seeded by label, so that a document's result does not depend on its company.
+        rng = np.random.default_rng([seed, zlib.crc32(str(epochs.documents[first]).encode())])
+        # Fast or slow, no rendition may reach from one epoch to the next.
+        reach = data.length * int(np.ceil(speeds.high if speeds else 1))
+        origins = spaced_origins(data.spans, reach)
+        time = origins[data.document] + data.time + offset
+        order = np.argsort(time, kind="stable")
+        matched = Filter(fixed, time[order], data.word[order], float(data.spans.sum()))
+        if speeds:
+            found = _replays(fixed, matched, speeds, origins - 4 * reach, origins)
+        else:
+            each = [
+                by_document(data.spans, data.length, one) for one in fixed.occurrences(data, rng)
+            ]
+            found = Spans.of(each, fixed.extents)
+            for d, span in enumerate(data.spans):
+                rows = slice(*np.searchsorted(data.document, [d, d + 1]))
+                own = [one.where(document == d) for document, one in each]
+                bins, values = surprise(fixed, own, data.time[rows], data.word[rows], int(span))
+                surprises.append((np.full(bins.size, first + d), bins, values))
+        middles = origins[found.document] + (found.start + found.end) / 2
+        p_values.append(
+            np.array(
+                [
+                    matched.order_p(
+                        k, middle, s, speeds.stretches if speeds else np.array([s]), rng
+                    )
+                    for k, middle, s in zip(found.motif, middles, found.stretch, strict=True)
+                ]
+            )
+        )
+        spans.append(found._replace(document=found.document + first))
+    document, bins, values = map(np.concatenate, zip(*surprises, strict=True))
+    when = {"document": epochs.documents[document], "time": epochs.time_of(document, bins)}
+    every = Spans(*map(np.concatenate, zip(*spans, strict=True)))
+    return Applied(
+        occurrence_table(epochs, every, order_p=np.concatenate(p_values).round(3)),
+        pd.DataFrame(when | {"surprise": values.round(3)}),
+        total_unseen(unseen),
+    )
+
+
+def _replays(
+    fixed: FixedMotifs, matched: Filter, speeds: Speeds, bounds: NDArray, origins: NDArray
+) -> Spans:
+    motif, middle, stretch, events, probability = matched.find(speeds)
+    document = np.searchsorted(bounds, middle, "right") - 1
+    half = np.array([(e.end - e.onset) / 2 for e in fixed.extents])[motif] * np.abs(stretch)
+    middle = middle - origins[document]
+    return Spans(document, motif, middle - half, middle + half, events, probability, stretch)

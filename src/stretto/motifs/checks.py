@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stretto.models.motifs import generators
 from stretto.results.checks import Check
 
 from .summary.draw import Draw
@@ -15,7 +14,6 @@ from .summary.occurrences import spaced_origins
 
 REPLICATES = 60
 MOST_EVENTS = 50_000  # replicated: the earliest of longer data
-MOST_SEATED = 200_000  # for the sizes of occurrences: a random sample of more
 PAIRED_WORDS = 8
 
 
@@ -28,20 +26,12 @@ def predictive_checks(
 def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generator) -> list[Check]:
     """Words and times drawn again, given each draw's occurrences."""
     data, head = draws[0].data, slice(MOST_EVENTS)
-    origin = spaced_origins(data.spans, data.length)[data.document[head]]
+    origins = spaced_origins(data.spans, data.length)
+    origin = origins[data.document[head]]
     samples = [(data.word[head], origin + data.time[head])]
-    for draw, counts in islice(cycle([(draw, draw.counts()) for draw in draws]), REPLICATES):
-        # The generator reads k and ost at o, however the occurrences are numbered.
-        word, time = generators.draw_timed_words(
-            rng,
-            draw.seat[head],
-            np.append(draw.motif, 0),
-            draw.start,
-            generators.draw_log_dirichlet(rng, counts + draw.inputs["eta"]),
-            draw.inputs["background_words"],
-            data.spans[data.document[head]],
-        ).T
-        samples.append((word, origin + time))
+    for draw in islice(cycle(draws), REPLICATES):
+        document, time, word = draw.replicate(rng, MOST_EVENTS)
+        samples.append((word, origins[document] + time))
 
     def over_samples(statistic: Callable[[NDArray, NDArray], NDArray]) -> tuple[NDArray, NDArray]:
         values = np.array([statistic(*sample) for sample in samples])
@@ -66,7 +56,8 @@ def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generat
             _named(crowding),
             "events in a bin",
             "bins",
-            "Events are more, or less, crowded into bins than the model allows: try another --bin.",
+            "Events are more, or less, crowded into bins than the model allows, as when a recorder "
+            "gives at most one event of a word in a bin.",
         ),
         Check(
             "lagged co-occurrence",
@@ -74,27 +65,26 @@ def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generat
             [f"{a}→{b} +{lag}" for lag in _named(lags) for a in names for b in names],
             "pair of common words, and lag in bins",
             "√(pairs / chance)",
-            "The motifs miss some timing: a word's own bursts or refractory gaps (pairs such as "
-            "a→a), or patterns longer than --length.",
+            "The motifs miss some timing: a word's own rhythm or refractory gaps (pairs such as "
+            "a→a), or patterns longer than the length.",
         ),
     ]
 
 
 def _sizes(draw: Draw, rng: np.random.Generator) -> Check:
-    n = draw.seat.size
-    sample = np.sort(rng.choice(n, min(n, MOST_SEATED), replace=False))
-    alpha, share, document = draw.inputs["alpha"], draw.inputs["share"], draw.data.document[sample]
-    classes = _classes(1, 4 * draw.size.max(initial=1))
-    seatings = (generators.draw_occurrences(rng, alpha, share, document) for _ in range(REPLICATES))
+    observed, replicated = draw.replicate_sizes(rng, REPLICATES)
+    classes = _classes(0 if draw.sized else 1, 4 * observed.max(initial=1))
     return Check(
         "occurrence sizes",
-        _histogram(np.bincount(draw.seat[sample] + 1)[1:], classes),
-        np.array([_histogram(np.bincount(o + 1)[1:], classes) for o in seatings]),
+        _histogram(observed, classes),
+        np.array([_histogram(sizes, classes) for sizes in replicated]),
         _named(classes),
         "events in an occurrence",
         "occurrences",
-        "The model expects many small occurrences and a few large ones. Sizes that are more alike "
-        "do not harm the motifs, but the smallest occurrences and alpha mean little.",
+        "Sizes vary in another way than the model allows, as when a motif comes in two strengths."
+        if draw.sized
+        else "The model expects many small occurrences and a few large ones. Sizes that are more "
+        "alike do not harm the motifs, but the smallest occurrences and alpha mean little.",
     )
 
 
@@ -107,7 +97,7 @@ def _gaps(draw: Draw, rng: np.random.Generator) -> Check:
         apart = np.diff(np.sort(series + start))
         return _histogram(apart[apart < data.starts.max()], classes)
 
-    starts = (rng.integers(1 - data.length, data.spans[document]) for _ in range(REPLICATES))
+    starts = (draw.random_starts(rng) for _ in range(REPLICATES))
     return Check(
         "occurrence gaps",
         gaps(draw.start),
@@ -116,7 +106,7 @@ def _gaps(draw: Draw, rng: np.random.Generator) -> Check:
         "bins between two occurrences of a motif",
         "gaps",
         "Occurrences are rhythmic or clustered; the model scatters them at random. The motifs "
-        "hold, but a larger pattern may need a longer --length.",
+        "hold, but a larger pattern may need a greater length.",
     )
 
 

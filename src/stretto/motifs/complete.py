@@ -8,10 +8,8 @@ from arviz_base import dict_to_dataset
 from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_observations
 
 from stretto.inference.chains import Arrays, Chains
-from stretto.models.motifs.generators import UNUSED, draw_log_dirichlet
 
 from .problem import Problem
-from .snapshots import as_draw, hyperparameters_of
 
 
 def complete_draws(
@@ -29,7 +27,7 @@ def complete_draws(
     arrays: Arrays = {}
     for c, chain in enumerate(chains.snapshots):
         for d, kept in enumerate(chosen):
-            point = _point(problem, chain[kept], rng)
+            point = problem.snapshots.whole_point(chain[kept], rng)
             for rv, value in zip(model.free_RVs, declared(point), strict=True):
                 shape = len(chains.snapshots), chosen.size, *value.shape
                 if rv.name not in arrays:
@@ -41,14 +39,3 @@ def complete_draws(
     draw = (chosen + 1) * settings["keep_every"] - 1
     groups = {"posterior": posterior.assign_coords(draw=draw), "observed_data": observed}
     return xr.DataTree.from_dict(groups)
-
-
-def _point(problem: Problem, kept: Arrays, rng: np.random.Generator) -> Arrays:
-    data, draw, first = problem.data, as_draw(kept, problem.step), kept["first"]
-    k, ost = np.full(draw.seat.size, UNUSED), np.zeros(draw.seat.size, np.int64)
-    k[first], ost[first] = kept["slot"], draw.start
-    counts = np.zeros((data.slots, *data.shape))
-    counts[np.unique(kept["slot"])] = draw.counts()
-    log_phi = draw_log_dirichlet(rng, counts + draw.inputs["eta"])
-    latent = np.append(first, UNUSED)[draw.seat], k, ost, log_phi
-    return hyperparameters_of(kept) | dict(zip(problem.latent_names, latent, strict=True))

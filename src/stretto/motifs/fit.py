@@ -1,5 +1,6 @@
 """A finished motif fit."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,31 +13,33 @@ from numpy.typing import NDArray
 
 from stretto.data.durations import Duration
 from stretto.data.events import Events
+from stretto.data.intervals import to_interval_set
 from stretto.data.options import whole_number
 from stretto.data.reading import read_events
 from stretto.errors import StrettoError
-from stretto.inference.chains import Chains
 from stretto.inference.workers import Workers
 from stretto.report import render
 from stretto.results.checks import Check
-from stretto.results.diagnostics import diagnose
 from stretto.results.fit import Fit
 from stretto.results.run import Run
 from stretto.results.score import Score
+from stretto.samplers.guard import refuse_changed_data
+from stretto.samplers.motifs import OutOfSlots
 
 from . import plots
 from .apply import Applied, apply_in_pieces, joined
 from .checks import predictive_checks
 from .complete import complete_draws
 from .fixed import FixedMotifs
-from .posterior import label_free, sample
+from .outcome import outcome
+from .posterior import sample
 from .problem import Problem
 from .processes import as_processes
+from .replay import Speeds
 from .scoring import completion_score
-from .snapshots import as_draw
-from .summary import tables
-from .summary.support import event_motifs, find, from_onset
-from .verdict import judge
+from .scouting import scout
+from .summary.owners import nearest_occurrences
+from .summary.support import from_onset
 
 
 class MotifFit(Fit):
@@ -49,47 +52,25 @@ class MotifFit(Fit):
     @classmethod
     def _infer(cls, run: Run) -> Self:
         problem = Problem.of(run.events, run.source, run.settings)
-        return cls._summarise(run, problem, sample(run, problem))
-
-    @classmethod
-    def _summarise(cls, run: Run, problem: Problem, chains: Chains) -> Self:
-        events, settings = run.events, run.settings
-        draws = [[as_draw(kept, problem.step) for kept in chain] for chain in chains.snapshots]
-        found = find(problem.refit, draws, settings["seed"], run.workers)
-        reported = [one for one in found if one.reported]
-
-        trace = chains.trace
-        statistics, free = trace["sample_stats"].to_dataset(), label_free(chains)
-        # ArviZ cannot draw a constant, so those stay in sample_stats alone.
-        constant = [n for n, values in statistics.items() if n != "log_joint" and not values.std()]
-        trace["posterior"] = free.drop_vars(constant)
-        trace["motifs"] = tables.aligned_group(events, reported, draws, settings["keep_every"])
-        owners = event_motifs(reported, draws)
-        for name, group in tables.data_groups(events, draws[0][0], owners).items():
-            trace[name] = group
-
-        diagnostics = diagnose(free)
-        fit = cls(
-            events=events,
-            chains=chains,
-            settings=settings,
-            tables=tables.result_tables(events, reported, settings["lags"]),
-            diagnostics=diagnostics,
-            verdict=judge(
-                found,
-                diagnostics,
-                events.words,
-                events.total,
-                len(draws),
-                chains.draws,
-                problem.paper,
-            ),
-            model_source=run.source,
-            arrays={
-                "fixed": vars(FixedMotifs.of(found, draws)),
-                "starts": tables.likely_starts(events, reported, settings["lags"]),
-            },
-        )
+        scouts: dict[str, Any] = {}
+        if run.earlier:
+            scouts, used = (
+                run.earlier.arrays.get("scouts", {}),
+                run.earlier.chains.trace["constant_data"],
+            )
+            live = vars(run.earlier).get("_problem")
+            refuse_changed_data(used.data_vars, problem.model, live.model if live else None)
+        elif problem.searches and run.settings["tune"]:
+            scouts = run.remember("scouts", lambda: scout(run, problem))
+        try:
+            chains = sample(run, problem, scouts)
+        except OutOfSlots:  # A CRP's tables have a fixed number of slots, so it begins again.
+            if run.checkpoint:
+                run.checkpoint.forget("chain-*")
+            return cls._infer(
+                replace(run, settings=run.settings | {"slots": 4 * run.settings["slots"]})
+            )
+        fit = cls(**outcome(run, problem, chains, scouts))
         fit._problem = problem
         return fit
 
@@ -100,12 +81,12 @@ class MotifFit(Fit):
 
     @property
     def motifs(self) -> pd.DataFrame:
-        """motif, word, lag, probability."""
+        """motif, word, lag, probability, delay."""
         return self.tables["motifs"]
 
     @property
     def occurrences(self) -> pd.DataFrame:
-        """document, motif, start, events, probability."""
+        """document, motif, start, events, probability, end, stretch, reversed."""
         return self.tables["occurrences"]
 
     @property
@@ -120,10 +101,23 @@ class MotifFit(Fit):
         return f"Found {n} motif{'s' * (n > 1)}, {coupled} with words that keep time together."
 
     def assignments(self) -> pd.DataFrame:
-        """One row an event: document, time, word, and its likeliest motif, if any."""
-        frame = self.events.to_frame()
-        frame = frame.loc[frame.index.repeat(frame.pop("count"))].reset_index(drop=True)
-        return frame.assign(motif=pd.Series(self._event_motif, dtype="Int16").replace(0, pd.NA))
+        """One row an event: document, time, word, its likeliest motif and occurrence, and row."""
+        frame, motif = self.events.event_table(), self._event_motif
+        row = frame.pop("row")
+        frame["motif"] = pd.Series(motif, dtype="Int16").replace(0, pd.NA)
+        occurrence = nearest_occurrences(self.events, motif, self.occurrences, self.motifs)
+        return frame.assign(
+            occurrence=pd.Series(occurrence, dtype="Int64").replace(-1, pd.NA), row=row
+        )
+
+    def to_intervals(self, motif: int | None = None) -> Any:
+        """The likely occurrences, of all motifs or of one, as a pynapple IntervalSet."""
+        table = self.occurrences[self.occurrences["probability"] >= 0.5]
+        if "end" not in table:
+            raise StrettoError(
+                "This fit was saved without the ends of its occurrences: continue it first."
+            )
+        return to_interval_set(table if motif is None else table[table["motif"] == motif])
 
     def complete_draws(self, per_chain: int = 10) -> xr.DataTree:
         """A trace with every variable of `model`, for `pm.sample_posterior_predictive`.
@@ -138,31 +132,41 @@ class MotifFit(Fit):
         self,
         events: Any,
         *,
+        stretch: str | tuple[float, float] | None = None,
+        reverse: bool = False,
         seed: int = 0,
         cores: int | None = None,
         scheduler: Any = None,
         quiet: bool = True,
         **reading: Any,
     ) -> Applied:
-        """Hold the motifs fixed; find their occurrences and each bin's surprise in new events."""
-        workers = Workers(cores, scheduler, quiet)
-        return joined(
-            list(apply_in_pieces(self._fixed, self.events, events, seed, workers, **reading))
+        """Hold the motifs fixed; find their occurrences and each bin's surprise in new events.
+
+        With `stretch`, such as (0.05, 0.2), or `reverse`, find their replays instead.
+        """
+        how = (
+            whole_number(seed, "--seed", 0),
+            Workers(cores, scheduler, quiet),
+            Speeds.of(stretch, reverse),
         )
+        return joined(list(apply_in_pieces(self._fixed, self.events, events, *how, **reading)))
 
     def score(self, held_out: Any, **reading: Any) -> Score:
         events = read_events(held_out, like=self.events, **reading)
         return completion_score(self._fixed, events, self.settings["seed"])
 
-    def to_processes(self, bin: Duration | None = None) -> Events:
+    def to_processes(
+        self, bin: Duration | None = None, *, max_delay: Duration | None = None
+    ) -> Events:
         """One process for each motif, "on" in the slices in which it starts, for `fit_influence`.
 
-        A slice lasts `bin`, by default the fit's length.
+        A slice lasts `bin`, by default the fit's length. With `max_delay`, each start is instead
+        one event, for the rates model.
         """
         if not len(self.summary):
             raise StrettoError("This fit found no motif, so it has no processes.")
         bins = self.settings["lags"] if bin is None else self.events.bins_in(bin, "bin")
-        return as_processes(self.events, self.arrays["starts"], bins)
+        return as_processes(self.events, self.arrays["starts"], bins, self.summary, max_delay)
 
     def figures(self) -> dict[str, Figure]:
         lags = self.settings["lags"]
@@ -185,7 +189,7 @@ class MotifFit(Fit):
         )
 
     def _compute_checks(self) -> list[Check]:
-        draws = [as_draw(chain[-1], self._problem.step) for chain in self.chains.snapshots]
+        draws = [self._problem.snapshots.draw(chain[-1]) for chain in self.chains.snapshots]
         rng = np.random.default_rng(self.settings["seed"])
         return predictive_checks(draws, self.events.words, rng)
 

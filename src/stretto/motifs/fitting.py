@@ -17,8 +17,6 @@ from .fit import MotifFit
 from .posterior import DRAWS
 
 TUNE = 100
-# Among few events a sweep costs less than the rest of a draw, so they get more.
-SWEPT_EVENTS, FEWEST_SWEEPS, MOST_SWEEPS = 40_000, 4, 10
 # Whole states are kept for this many events' worth a chain, within the bounds that follow.
 KEPT_EVENTS, FEWEST_KEPT, MOST_KEPT = 3_000_000, 10, 50
 
@@ -51,8 +49,8 @@ def fit_motifs(
         seed: The same seed gives the same result, on any number of cores.
         chains, tune: As in `pm.sample`.
         draws: For each chain. By default 300, and up to 900 if that is nearly enough.
-        sweeps: Passes over the events in each draw: by default 4, and up to 10 for few events.
-        slots: Storage for motifs. A fit that runs out of it stops and says so.
+        sweeps: Passes over the events in each draw: by default 1, and up to 4 for few events.
+        slots: The storage for motifs to begin with. It grows as it is needed.
         model: An edited model file, or a function like its `motif_model`.
         paper: Use the paper's model and sampler, as printed.
         cores, scheduler: Local processes, or a Dask client or scheduler address.
@@ -62,8 +60,6 @@ def fit_motifs(
     sampling = sampling_options(chains, draws, tune, seed)
     workers = Workers(cores, scheduler, quiet)
     events = read_events(events, bin=bin, length=length, **reading)
-    if sweeps is None:
-        sweeps = int(np.clip(SWEPT_EVENTS // events.total, FEWEST_SWEEPS, MOST_SWEEPS))
     lags = events.bins_in(length)
     kept = np.clip(
         KEPT_EVENTS // max(events.total, len(events.words) * lags), FEWEST_KEPT, MOST_KEPT
@@ -73,9 +69,10 @@ def fit_motifs(
         "bin": events.width,
         "lags": lags,
         **sampling,
-        "sweeps": whole_number(sweeps, "--sweeps", 1),
+        "sweeps": None if sweeps is None else whole_number(sweeps, "--sweeps", 1),
         "slots": whole_number(slots, "--slots", 1),
         "paper": bool(paper),
+        "built_in": "clusters",
         "keep_every": max(1, int((draws or DRAWS) // kept)),
     }
     return MotifFit.run(events, model, settings, workers, checkpoint)

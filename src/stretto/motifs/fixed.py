@@ -1,16 +1,21 @@
 """A fit's motifs held fixed, and the posterior of their occurrences in a new document."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stretto.models.motifs import MotifData
+from stretto.models.motifs.clusters.process import Process
+from stretto.samplers.motifs.clusters.held import processes_under
 from stretto.samplers.motifs.held import Seated, seat_under
 
+from .summary.clustered import ClusteredDraw
 from .summary.draw import Draw
-from .summary.episodes import episodes
-from .summary.occurrences import Occurrences, pooled, summarise
+from .summary.huddled import joined_up, whole_occurrences
+from .summary.occurrences import Extent, Occurrences, Seen, agreed, spaced_origins
 from .summary.support import FoundMotif
 
 
@@ -24,51 +29,150 @@ class FixedMotifs:
     phi: NDArray  # motif by word by lag
     onsets: NDArray  # by reported motif, like the next two
     typical_sizes: NDArray
-    episode_reaches: NDArray
+    episode_reaches: NDArray  # within which a CRP's occurrences huddle
     background_words: NDArray
     other_words: NDArray  # of the events outside the reported motifs
     all_words: NDArray  # of all events
     alpha_per_event: NDArray  # the CRP keeps its occurrences' sizes when α grows with the events
+    clusters: dict[str, NDArray] = field(
+        default_factory=dict
+    )  # for `processes_under`, if it is one
 
     @classmethod
     def of(cls, found: Sequence[FoundMotif], draws: Sequence[Sequence[Draw]]) -> "FixedMotifs":
         every, data = [draw for chain in draws for draw in chain], draws[0][0].data
-        reported = [one for one in found if one.reported]
-        phi = np.array([one.phi for one in found if one.common]).reshape(-1, *data.shape)
+        reported, common = (
+            [one for one in found if one.reported],
+            [one for one in found if one.common],
+        )
+        phi = np.array([one.phi for one in common]).reshape(-1, *data.shape)
         totals = np.bincount(data.word, minlength=len(data.words))
         others = np.maximum(totals - sum(one.motif.counts.sum(axis=1) for one in reported), 0)
         background = np.mean([draw.inputs["background_words"] for draw in every], axis=0)
+        background = _with_unseen(background * totals.sum())
         alpha = np.mean([draw.inputs["alpha"] for draw in every])
         return cls(
             phi=np.pad(phi, ((0, 0), (0, 1), (0, 0))),
-            onsets=np.array([one.motif.onset for one in reported], np.int64),
+            onsets=np.array([one.extent.onset for one in reported], np.int64),
             typical_sizes=np.array([one.typical_size for one in reported]),
-            episode_reaches=np.array([one.episode_reach for one in reported], np.int64),
-            background_words=_with_unseen(background * totals.sum()),
+            episode_reaches=np.array([one.huddle_reach for one in reported], np.int64),
+            background_words=background,
             other_words=_with_unseen(others),
             all_words=_with_unseen(totals),
             alpha_per_event=np.array(alpha * np.unique(data.document).size / totals.sum()),
+            clusters=_cluster_means(common, draws) | {"words": background}
+            if every[0].sized
+            else {},
         )
+
+    def to_arrays(self) -> dict[str, Any]:
+        return dict(vars(self))
 
     @property
     def length(self) -> int:
         return self.phi.shape[2]
 
-    def sample(
-        self, time: NDArray, word: NDArray, span: int, rng: np.random.Generator
-    ) -> list[Seated]:
-        """Draws for one document's events, which are sorted by time."""
-        alpha = float(self.alpha_per_event) * time.size
+    @property
+    def extents(self) -> list[Extent]:
+        """Of the reported motifs."""
+        return [
+            Extent.of(table)._replace(onset=int(onset))
+            for table, onset in zip(self.phi, self.onsets, strict=False)
+        ]
+
+    def data(self, document: NDArray, time: NDArray, word: NDArray, spans: NDArray) -> MotifData:
+        """New events, with all unseen words as one."""
+        n_words = self.all_words.size
+        word = np.minimum(word, n_words - 1)
+        return MotifData(document, time, word, spans, range(n_words), self.length)
+
+    def seatings(self, data: MotifData, document: int, rng: np.random.Generator) -> list[Seated]:
+        """Draws of Eqs. 1-8 for one document."""
+        time, word = (
+            a[slice(*np.searchsorted(data.document, [document, document + 1]))]
+            for a in (data.time, data.word)
+        )
+        alpha, span = float(self.alpha_per_event) * time.size, int(data.spans[document])
         return seat_under(self.phi, self.background_words, alpha, time, word, span, rng)
 
-    def occurrences(self, drawn: Sequence[Seated]) -> list[Occurrences]:
-        """Those of each reported motif, with starts in the document's own bins."""
-        found = []
-        for k, reach in enumerate(self.episode_reaches):
-            tables = (pooled(d.start[d.motif == k], d.size[d.motif == k]) for d in drawn)
-            seen = [episodes(*one, reach) for one in tables]
-            found.append(summarise(seen, len(drawn), self.phi[k], self.typical_sizes[k], reach))
+    def processes(
+        self, data: MotifData, rng: np.random.Generator
+    ) -> Iterator[tuple[Process, NDArray]]:
+        return processes_under(self.phi, self.clusters, data, rng)
+
+    def occurrences(self, data: MotifData, rng: np.random.Generator) -> list[Occurrences]:
+        """Those of each reported motif, with starts on the spaced axis."""
+        origins, found = spaced_origins(data.spans, self.length), []
+        if not (self.onsets.size and data.time.size):
+            return [Occurrences(np.zeros(0, np.int64), *np.zeros((3, 0)))] * self.onsets.size
+        if self.clusters:
+            drawn = list(self.processes(data, rng))
+            for k, extent in enumerate(self.extents):
+                seen = [
+                    _seen(process, events, k, extent.middle, origins) for process, events in drawn
+                ]
+                found.append(agreed(seen, len(seen), self.phi[k]))
+            return found
+        by_draw = zip(*(self.seatings(data, d, rng) for d in range(origins.size)), strict=True)
+        rows = [
+            np.hstack(
+                [
+                    [s.motif, s.start + origin, s.size]
+                    for s, origin in zip(draw, origins, strict=True)
+                ]
+            )
+            for draw in by_draw
+        ]
+        for k, (reach, typical) in enumerate(
+            zip(self.episode_reaches, self.typical_sizes, strict=True)
+        ):
+            seen = joined_up(
+                [Seen._make([*row[1:, row[0] == k], np.ones(0)]) for row in rows], reach
+            )
+            found.append(whole_occurrences(seen, len(seen), self.phi[k], typical, reach)[1])
         return found
+
+
+def _seen(process: Process, events: NDArray, k: int, anchor: int, origins: NDArray) -> Seen:
+    document, start, motif, form, _ = process.occurrences
+    stretch, mine = process.geometry.stretches[form], motif == k
+    start = origins[document] + start + (stretch - 1) * (anchor - (process.tables.shape[2] - 1) / 2)
+    return Seen(start[mine], events[mine], stretch[mine])
+
+
+def _cluster_means(
+    common: Sequence[FoundMotif], draws: Sequence[Sequence[Any]]
+) -> dict[str, NDArray]:
+    every: list[ClusteredDraw] = [draw for chain in draws for draw in chain]
+    geometry, n = every[0].process.geometry, every[0].seat.size
+    n_words = len(geometry.data.words)
+
+    def mean(name: str, default: Any) -> NDArray:
+        return np.asarray(np.mean([draw.inputs.get(name, default) for draw in every], axis=0))
+
+    def with_unseen(by_word: NDArray) -> NDArray:
+        return np.concatenate([by_word, np.median(by_word, axis=0, keepdims=True)])
+
+    by_motif = {
+        name: np.array(
+            [
+                np.median([draws[c][d].numbers[name][k] for c, d, k, *_ in one.motif.sightings])
+                for one in common
+            ]
+        )
+        for name in ("size_mean", "size_shape", "spread")
+    }
+    occurrences = np.array([one.occurrences.probability.sum() for one in common])
+    return by_motif | {
+        "parts": np.array([geometry.stretched, geometry.drifts, geometry.echoes, geometry.bursts]),
+        "popularity": occurrences / max(occurrences.sum(), 1),
+        "occurrences_per_event": np.array(occurrences.sum() / n),
+        "share": mean("share", None).clip(1e-3),
+        "steadiness": mean("steadiness", 1.0),
+        "echo": with_unseen(np.mean([draw.process.echo for draw in every], axis=0)),
+        "bursts_per_event": with_unseen(mean("drawn_burst_rate", np.zeros((n_words, 0)))) / n,
+        "burst_size": with_unseen(mean("drawn_burst_size", np.ones(n_words))),
+    }
 
 
 def _with_unseen(counts: NDArray) -> NDArray:

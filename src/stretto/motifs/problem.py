@@ -1,5 +1,6 @@
 """From events to a declared model and its step."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,24 +10,56 @@ from numpy.typing import NDArray
 
 from stretto.data.events import Events
 from stretto.errors import StrettoError
+from stretto.inference.chains import Arrays
 from stretto.inference.model_file import ModelSource
 from stretto.inference.tasks import PerProcess
 from stretto.models.motifs import MotifData
+from stretto.models.motifs.crp import motif_model as crp_model
 from stretto.models.motifs.paper import motif_model as printed_model
-from stretto.samplers.guard import parents_among
-from stretto.samplers.motifs import DEFAULT_MOVES, PRINTED_MOVES, MotifStep
+from stretto.samplers.guard import parents_among, refuse_name_clashes
+from stretto.samplers.motifs import (
+    DEFAULT_MOVES,
+    PRINTED_MOVES,
+    ClusterStep,
+    CollapsedStep,
+    MotifStep,
+)
 from stretto.samplers.motifs.chain import Chain
+from stretto.samplers.motifs.clusters.search import Search
 from stretto.samplers.motifs.state import State, as_stream
 from stretto.samplers.step import initial_point
+
+from .snapshots import ClusteredSnapshots, SeatedSnapshots, snapshots_of
 
 MOST_CELLS = 1_000_000  # words times lags
 MOST_LAGS = 2_000
 _BYTES_A_SLOT_AND_CELL = 24
 ROUNDS, SWEEPS, SETTLING = 45, 5, 5  # of a short chain
+MOST_REFITTED, REFIT_TUNE = 40_000, 100
+
+
+def by_epoch(events: Events) -> Events:
+    """Each observed stretch of time as a document, under its own document's label."""
+    if events.epochs is None:
+        return events
+    document, first, end = events.epochs.T
+    whole = np.append(0, np.cumsum(events.spans))
+    begins = whole[document] + first
+    epoch = np.searchsorted(begins, whole[events.document] + events.bin, "right") - 1
+    return replace(
+        events,
+        document=epoch,
+        bin=events.bin - first[epoch],
+        documents=events.documents[document],
+        spans=end - first,
+        origins=events.origins[document] + first,
+        epochs=None,
+    )
 
 
 def motif_data(events: Events, length: int, slots: int) -> MotifData:
-    """One row for each event, within the limits."""
+    """One row for each event, within the limits. The model's documents are the epochs, if any."""
+    events = by_epoch(events)
     cells = len(events.words) * length
     if length > MOST_LAGS or cells > MOST_CELLS:
         raise StrettoError(
@@ -42,17 +75,34 @@ def motif_data(events: Events, length: int, slots: int) -> MotifData:
     return MotifData(document, time, word, events.spans, list(events.words), length, slots)
 
 
+def part_of(data: MotifData, first: int, n: int) -> MotifData:
+    """The stretch of time that holds these events. The other documents keep one silent bin."""
+    if n >= data.time.size:
+        return data
+    document, time, word = (
+        a[first : first + n].copy() for a in (data.document, data.time, data.word)
+    )
+    time -= time[0] * (document == document[0])
+    spans = np.ones_like(data.spans)
+    np.maximum.at(spans, document, time + 1)
+    return replace(data, document=document, time=time, word=word, spans=spans)
+
+
 class Problem:
     """Travels to workers without its model and step, which each builds for itself."""
 
-    def __init__(self, source: ModelSource, data: MotifData, sweeps: int, paper: bool) -> None:
-        self.source, self.data, self.paper = source, data, paper
-        self._built = PerProcess(partial(_build, source, data, sweeps, paper))
+    def __init__(
+        self, source: ModelSource, data: MotifData, sweeps: int | None, built_in: str
+    ) -> None:
+        self.source, self.data = source, data
+        self._built = PerProcess(partial(_build, source, data, sweeps, built_in))
 
     @classmethod
     def of(cls, events: Events, source: ModelSource, settings: dict[str, Any]) -> "Problem":
         data = motif_data(events, settings["lags"], settings["slots"])
-        return cls(source, data, settings["sweeps"], settings["paper"])
+        # A fit of format 1 does not say which model was built in.
+        built_in = "paper" if settings["paper"] else settings.get("built_in", "crp")
+        return cls(source, data, settings["sweeps"], built_in)
 
     @property
     def model(self) -> pm.Model:
@@ -63,26 +113,47 @@ class Problem:
         return self._built.value[1]
 
     @property
-    def traced(self) -> list[str]:
-        """The hyperparameters, and Deterministics of them."""
-        hidden = self.step.latent
-        variables = [*self.model.free_RVs, *self.model.deterministics]
-        return [v.name for v in variables if not parents_among([v], hidden)]
+    def searches(self) -> bool:
+        """Whether warm-up begins with a search, whose findings chains can offer one another."""
+        return isinstance(self.step, ClusterStep) and self.step.repair
 
     @property
-    def latent_names(self) -> list[str]:
-        return [self.step.o, self.step.k, self.step.ost, self.step.log_phi]
+    def traced(self) -> list[str]:
+        """The hyperparameters, and every Deterministic."""
+        scalars = [rv for rv in self.step.latent if not rv.ndim]
+        return [
+            v.name for v in (*self.step.hyperparameters.rvs, *scalars, *self.model.deterministics)
+        ]
+
+    @property
+    def snapshots(self) -> SeatedSnapshots | ClusteredSnapshots:
+        return snapshots_of(self.step, self.data)
+
+    def keep(self, point: Arrays) -> Arrays:
+        return self.snapshots.keep(point)
 
     def build(self) -> tuple[pm.Model, MotifStep]:
         return self._built.value
 
     def new_chain(self, state: State, rng: np.random.Generator) -> Chain:
         """On any events with this vocabulary, from the priors' initial values."""
+        assert isinstance(self.step, CollapsedStep)
         state.seed(rng)
         return self.step.new_chain(state, initial_point(self.model), rng)
 
+    def search(self, data: MotifData, tune: int, rng: np.random.Generator) -> Search:
+        """In any events with these words and documents. With no `tune`, it has not begun."""
+        assert isinstance(self.step, ClusterStep)
+        search = self.step.search(data, initial_point(self.model), rng)
+        if tune:
+            search.explore(self.step.rounds(tune))
+        return search
+
     def refit(self, data: MotifData, rng: np.random.Generator) -> NDArray:
         """The counts of the recurring motifs that a short chain finds in other data."""
+        if isinstance(self.step, ClusterStep):
+            found = self.search(part_of(data, 0, MOST_REFITTED), REFIT_TUNE, rng).sketches()
+            return np.array([one.counts + 1e-12 for one in found])
         state = State(as_stream(data), len(data.words), data.slots)
         chain = self.new_chain(state, rng)
         chain.moves = DEFAULT_MOVES
@@ -92,11 +163,19 @@ class Problem:
 
 
 def _build(
-    source: ModelSource, data: MotifData, sweeps: int, paper: bool
+    source: ModelSource, data: MotifData, sweeps: int | None, built_in: str
 ) -> tuple[pm.Model, MotifStep]:
-    model = printed_model(data) if paper and not source.edited else source(data)
+    paper, earlier = built_in == "paper", {"paper": printed_model, "crp": crp_model}
+    model = source(data) if source.edited else earlier.get(built_in, source)(data)
     moves = PRINTED_MOVES if paper else DEFAULT_MOVES
-    step = MotifStep(model=model, moves=moves, sweeps=sweeps, repair=not paper, draw_phi=False)
+    step: Any = MotifStep(model=model, moves=moves, repair=not paper)
+    refuse_name_clashes(model, [*step.stats_dtypes_shapes, "by_slot"])
+    step.sweeps = sweeps or step.usual_sweeps(data.time.size)
+    # Whatever is large is drawn in full only if a Deterministic reads it.
+    if isinstance(step, ClusterStep):
+        step.compact = not parents_among(model.deterministics, step.points.of_any_size)
+    else:
+        step.draw_phi = bool(parents_among(model.deterministics, [model[step.log_phi]]))
     same = data.shape == step.data.shape and data.slots == step.data.slots
     if not (same and all(map(np.array_equal, _rows(data), _rows(step.data)))):
         raise StrettoError(

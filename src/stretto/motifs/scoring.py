@@ -6,13 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stretto.data.events import Events
+from stretto.models.motifs import MotifData
+from stretto.models.motifs.clusters.process import Timed
 from stretto.results.score import BLOCKS, Score, block_of
+from stretto.samplers.motifs.held import Seated
 
-from .apply import documents_of
-from .fixed import FixedMotifs, Seated
-from .summary.occurrences import pooled
+from .apply import recordings
+from .fixed import FixedMotifs
+from .summary.occurrences import pooled, spaced_origins
 
 HIDDEN_SHARE = 0.2
+DOUBT = 0.005
 
 
 def completion_score(fixed: FixedMotifs, events: Events, seed: int) -> Score:
@@ -22,17 +26,64 @@ def completion_score(fixed: FixedMotifs, events: Events, seed: int) -> Score:
     """
     fitted, baseline, n_hidden = np.zeros(BLOCKS), np.zeros(BLOCKS), 0
     hiding, rng = np.random.default_rng(0), np.random.default_rng(seed)  # all fits hide alike
-    for d, time, word in documents_of(events, fixed.all_words.size - 1):
-        span, hidden = int(events.spans[d]), hiding.random(time.size) < HIDDEN_SHARE
-        drawn = fixed.sample(time[~hidden], word[~hidden], span, rng)
-        alpha = float(fixed.alpha_per_event) * max(int((~hidden).sum()), 1)
-        time, word = time[hidden], word[hidden]
-        block = block_of(events.spans, np.full(time.size, d), time)
-        predicted = _predictive(fixed, drawn, alpha, time, word, span)
+    document, begins, _ = events.observed().T
+    for first, data, _ in recordings(fixed, events):
+        hidden = hiding.random(data.time.size) < HIDDEN_SHARE
+        seen, wanted = (
+            Timed(data.document[m], data.time[m], data.word[m]) for m in (~hidden, hidden)
+        )
+        plain = fixed.all_words[wanted.word] / data.spans.sum()
+        predict = _by_process if fixed.clusters else _by_seating
+        predicted = (
+            predict(fixed, fixed.data(seen.document, seen.time, seen.word, data.spans), wanted, rng)
+            if seen.time.size
+            else plain
+        )
+        epoch = first + wanted.document
+        block = block_of(events.spans, document[epoch], begins[epoch] + wanted.time)
         fitted += np.bincount(block, np.log(predicted), BLOCKS)
-        baseline += np.bincount(block, np.log(fixed.all_words[word] / span), BLOCKS)
-        n_hidden += time.size
+        baseline += np.bincount(block, np.log(plain), BLOCKS)
+        n_hidden += wanted.time.size
     return Score(fitted, baseline, n_hidden)
+
+
+def _by_process(
+    fixed: FixedMotifs, data: MotifData, at: Timed, rng: np.random.Generator
+) -> NDArray:
+    """The rate, normalised, and averaged over the draws.
+
+    A hidden event is as likely the parent of a seen one as its echo, so half the echoes run back.
+    """
+    seen, densities = Timed(data.document, data.time, data.word), []
+    back, at_back = (e._replace(time=data.spans[e.document] - 1 - e.time) for e in (seen, at))
+    origins, n_words = spaced_origins(data.spans, data.length), len(data.words)
+    cells, wanted = ((origins[e.document] + e.time) * n_words + e.word for e in (seen, at))
+    cells = np.sort(cells)
+    beside = np.searchsorted(cells, wanted, "right") - np.searchsorted(cells, wanted)
+    echoes = None
+    for process, _ in fixed.processes(data, rng):
+        if echoes is None:  # They are held fixed.
+            echoes = (process.echo_rates(at, seen) + process.echo_rates(at_back, back)) / 2
+            echoes += process.echo[at.word, 0] * beside
+        total = (process.expected(seen) + process.expected(back)) / 2
+        densities.append((process.unprompted_rates(at) + echoes) / total)
+    # A few draws understate how wrong the drift may be.
+    return (1 - DOUBT) * np.mean(densities, axis=0) + DOUBT * fixed.all_words[
+        at.word
+    ] / data.spans.sum()
+
+
+def _by_seating(
+    fixed: FixedMotifs, data: MotifData, at: Timed, rng: np.random.Generator
+) -> NDArray:
+    density, sizes = np.zeros(at.time.size), np.bincount(data.document, minlength=data.spans.size)
+    for d, span in enumerate(data.spans):
+        mine, alpha = at.document == d, float(fixed.alpha_per_event) * max(sizes[d], 1)
+        within = _predictive(
+            fixed, fixed.seatings(data, d, rng), alpha, at.time[mine], at.word[mine], span
+        )
+        density[mine] = within * (sizes[d] + 1) / (sizes + 1).sum()
+    return density
 
 
 def _predictive(

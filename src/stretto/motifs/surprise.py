@@ -44,10 +44,15 @@ def _of_bins(
     events = slice(*np.searchsorted(time, [bins[0], bins[-1] + 1]))
     keys = [time[events] * usual.size + word[events]]
     n_events, rates = keys[0].size, [np.zeros(keys[0].size)]
-    for table, typical, one in zip(fixed.phi, fixed.typical_sizes, likely, strict=False):
-        near = slice(*np.searchsorted(one.start, [bins[0] - fixed.length, bins[-1] + 1]))
+    for table, typical, onset, one in zip(
+        fixed.phi, fixed.typical_sizes, fixed.onsets, likely, strict=False
+    ):
+        near = slice(
+            *np.searchsorted(one.start, [bins[0] - 2 * fixed.length, bins[-1] + fixed.length])
+        )
         words, lags = np.nonzero(table * typical >= LEAST_RATE)
-        keys.append(((one.start[near, None] + lags) * usual.size + words).ravel())
+        offsets = onset + np.rint(one.stretch[near, None] * (lags - onset)).astype(np.int64)
+        keys.append(((one.start[near, None] + offsets) * usual.size + words).ravel())
         rates.append(np.outer(one.events[near], table[words, lags]).ravel())
     cells, cell = np.unique(np.concatenate(keys), return_inverse=True)
     when, which = np.divmod(cells, usual.size)

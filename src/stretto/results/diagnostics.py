@@ -12,6 +12,7 @@ from stretto.results.verdict import Finding
 MAX_R_HAT = 1.05
 MIN_ESS = 100
 _MIN_DRAWS = 8
+_SLOW_R_HAT = 1.5
 _COLUMNS = ["quantity", "mean", "sd", "r_hat", "ess_bulk"]
 
 
@@ -58,7 +59,7 @@ def _r_hat_and_ess(values: np.ndarray) -> tuple[float, float]:
 def convergence_findings(table: pd.DataFrame, chains: int, draws: int) -> list[Finding]:
     """Put a table from `diagnose` into words."""
     if draws < _MIN_DRAWS:
-        return [Finding("problem", f"{draws} draws are too few to judge.", "Raise --draws.")]
+        return [Finding("problem", f"{draws} draws are too few to judge.", more_draws(draws, 300))]
     findings = []
     if chains == 1:
         text = "One chain cannot show whether another start would give another answer."
@@ -68,11 +69,11 @@ def convergence_findings(table: pd.DataFrame, chains: int, draws: int) -> list[F
     if len(apart):
         who = "The chains disagree" if chains > 1 else "The halves of the chain disagree"
         text = f"{who} on {_listed(apart, 'r_hat', 'R-hat {:.2f}')}; the limit is {MAX_R_HAT}."
-        findings.append(Finding("problem", text, "Fit again with a larger --tune and --draws."))
+        findings.append(Finding("problem", text, _settling(apart.r_hat.max(), draws)))
     elif len(slow):
         text = f"Few effective draws of {_listed(slow, 'ess_bulk', '{:.0f}')}; aim for {MIN_ESS}."
         more = int(np.ceil(draws * (1.5 * MIN_ESS / max(slow.ess_bulk.min(), 1) - 1) / 100)) * 100
-        findings.append(Finding("warning", text, f"`stretto continue --draws {more}` adds more."))
+        findings.append(Finding("warning", text, more_draws(draws, draws + more)))
     elif chains > 1 and table.r_hat.notna().any():
         text = (
             f"The {chains} chains mix well: R-hat is at most {table.r_hat.max():.2f}, "
@@ -80,6 +81,19 @@ def convergence_findings(table: pd.DataFrame, chains: int, draws: int) -> list[F
         )
         findings.append(Finding("note", text))
     return findings
+
+
+def more_draws(draws: int, wanted: int) -> str:
+    return (
+        f"`stretto continue --draws {int(np.ceil((wanted - draws) / 100)) * 100}` adds more draws."
+    )
+
+
+def _settling(r_hat: float, draws: int) -> str:
+    """Past this R-hat the chains are in different modes, which further draws do not join."""
+    if r_hat <= _SLOW_R_HAT:
+        return more_draws(draws, 3 * draws)
+    return "They are in different modes, so more draws will hardly help."
 
 
 def _listed(rows: pd.DataFrame, column: str, form: str, most: int = 3) -> str:

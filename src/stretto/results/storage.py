@@ -61,6 +61,7 @@ def _described(fit: Record) -> dict[str, Any]:
         "settings": fit.settings,
         "versions": fit.versions,
         "trusted": fit.verdict.trusted,
+        "headline": fit.verdict.headline,
         "findings": [asdict(finding) for finding in fit.verdict.findings],
         "model": {"name": fit.model_source.name, "text": fit.model_source.text},
         "checks": [
@@ -93,7 +94,9 @@ def open_fit(folder: str | Path, *, model: ModelArgument = None) -> Any:
             "arrays": state["arrays"],
             "settings": dict(manifest["settings"]),
             "versions": dict(manifest["versions"]),
-            "verdict": Verdict(Finding(**finding) for finding in manifest["findings"]),
+            "verdict": Verdict(
+                [Finding(**f) for f in manifest["findings"]], manifest.get("headline")
+            ),
         }
         kind, used = manifest["kind"], manifest["model"]
         saved_model = ModelSource(kind, used["name"], used["text"], allowed=False)

@@ -23,9 +23,10 @@ class Finding:
 
 
 class Verdict:
-    """Findings, the gravest first."""
+    """Findings, the gravest first. A `headline` of its own says which parts can be used."""
 
-    def __init__(self, findings: Iterable[Finding]) -> None:
+    def __init__(self, findings: Iterable[Finding], headline: str | None = None) -> None:
+        self._headline = headline
         self.findings = tuple(sorted(findings, key=lambda finding: _ORDER.index(finding.level)))
 
     @property
@@ -34,6 +35,8 @@ class Verdict:
 
     @property
     def headline(self) -> str:
+        if self._headline:
+            return self._headline
         if not self.trusted:
             return "Do not trust this fit yet."
         if any(finding.level == "warning" for finding in self.findings):

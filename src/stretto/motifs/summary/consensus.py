@@ -14,7 +14,6 @@ from .draw import Draw
 
 SAME_MOTIF = 0.6  # cosine of the smoothed tables
 FEWEST_OCCURRENCES = 2
-LEADING_MASS = 0.005  # what may be cut off before lag 0
 
 
 class Sighting(NamedTuple):
@@ -40,13 +39,7 @@ class Motif:
     def evidence(self) -> float:
         return float(np.median([sighting.evidence for sighting in self.sightings]))
 
-    @property
-    def onset(self) -> int:
-        """The lag at which activity begins."""
-        mass = np.cumsum(self.summed.sum(axis=0))
-        return int(np.searchsorted(mass, LEADING_MASS * mass[-1], side="right"))
-
-    def found_by(self, draws: Sequence[Sequence[Draw]]) -> NDArray[np.bool_]:
+    def held_by(self, draws: Sequence[Sequence[Draw]]) -> NDArray[np.bool_]:
         """For each chain, whether at least half of its draws hold this motif."""
         seen = np.bincount([s.chain for s in self.sightings], minlength=len(draws))
         return 2 * seen >= [len(chain) for chain in draws]
@@ -71,7 +64,7 @@ def match_motifs(draws: Sequence[Sequence[Draw]]) -> list[Motif]:
                 motif.sightings.append(Sighting(c, d, int(k), shift, evidence))
             # Forget what can no longer reach half of this chain, or passing crumbs pile up.
             motifs = [m for m in motifs if _may_last(m, c, d, len(chain))]
-        motifs = [motif for motif in motifs if motif.found_by(draws).any()]
+        motifs = [motif for motif in motifs if motif.held_by(draws).any()]
     return sorted(motifs, key=lambda motif: -motif.summed.sum())
 
 

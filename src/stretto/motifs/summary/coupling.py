@@ -26,19 +26,22 @@ MOST_BLOCKS_A_STRETCH = 8
 MOST_BLOCKS_TESTED = 400
 MOST_WORDS_TESTED = 40
 LEAST_WORD_SHARE = 0.01
-MOST_WORD_SHARE = 0.7  # A motif that is mostly one word's bursts needs two more to be a sequence.
+MOST_WORD_SHARE = 0.7  # A CRP has no bursts, so one word's need two more words to be a sequence.
 REPLICATES = 128
 
 Refit = Callable[[MotifData, np.random.Generator], NDArray]  # to the motifs' counts in those data
 
 
 def coupling_p_values(
-    data: MotifData, refit: Refit, tables: NDArray, seed: int, workers: Workers
+    data: MotifData, refit: Refit, tables: NDArray, seed: int, workers: Workers, bursts: bool
 ) -> NDArray[np.float64]:
-    """For each table of counts, a p-value that is corrected for all the motifs tried."""
+    """For each table of counts, a p-value that is corrected for all the motifs tried.
+
+    `bursts` says whether the model has its own account of them.
+    """
     if not len(tables):
         return np.ones(0)
-    test = partial(_test_half, data, refit, tables, seed)
+    test = partial(_test_half, data, refit, tables, seed, 1.0 if bursts else MOST_WORD_SHARE)
     log_p, tried = zip(*workers.map(test, [0, 1]), strict=True)
     return np.minimum(np.exp(np.min(log_p, axis=0)) * max(sum(tried), 1), 1.0)
 
@@ -72,7 +75,7 @@ class _Blocks:
 
 
 def _test_half(
-    data: MotifData, refit: Refit, tables: NDArray, seed: int, half: int
+    data: MotifData, refit: Refit, tables: NDArray, seed: int, most: float, half: int
 ) -> tuple[NDArray, int]:
     """Log p-values on this half, and the number of motifs found without it."""
     rng = np.random.default_rng([seed, half, 2**31])
@@ -87,7 +90,7 @@ def _test_half(
     for motif, twin in enumerate((rough + exact).argmax(axis=1)):
         # Only the twin's words are free of the held-out events, so only they may be tested; and
         # they speak for this motif only if it has more than one of them.
-        words, own = _main_words(found[twin]), _main_words(tables[motif])
+        words, own = _main_words(found[twin], most), _main_words(tables[motif], most)
         bar = NEAREST_TWIN if rough[:, twin].argmax() == motif else SAME_MOTIF
         if rough[motif, twin] >= bar and np.intersect1d(words, own).size > 1:
             activity, tested = _activity(data, blocks, held_out, words)
@@ -95,10 +98,10 @@ def _test_half(
     return log_p, len(found)
 
 
-def _main_words(table: NDArray) -> NDArray:
+def _main_words(table: NDArray, most: float) -> NDArray:
     share = table.sum(axis=1) / table.sum()
     words = np.argsort(-share, kind="stable")[:MOST_WORDS_TESTED]
-    return words[(share[words] >= LEAST_WORD_SHARE) & (share[words] <= MOST_WORD_SHARE)]
+    return words[(share[words] >= LEAST_WORD_SHARE) & (share[words] <= most)]
 
 
 def _activity(

@@ -1,26 +1,32 @@
 """One posterior draw as a summary reads it, whatever sampler made it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaln, gammaln
 
 from stretto.models.motifs import MotifData
-from stretto.models.motifs.densities import log_rising
+from stretto.models.motifs.clusters.process import Timed
 
 
-@dataclass(frozen=True)
-class Draw:
-    """Occurrences are numbered by first event, and motifs from 0 without gaps."""
+@dataclass(frozen=True, eq=False)
+class Draw(ABC):
+    """Occurrences, each event's owner, and tables. Motifs are numbered from 0 without gaps."""
+
+    # Whether the model knows how large an occurrence is. A CRP cuts one into pieces and crumbs.
+    sized: ClassVar[bool]
 
     data: MotifData
     seat: NDArray  # by event; -1 in the background
-    document: NDArray  # by occurrence, like the next two
+    document: NDArray  # by occurrence, like the next three
     motif: NDArray
     start: NDArray  # a bin of its own document
-    inputs: dict[str, NDArray]  # alpha, gamma, eta, share and background_words
+    stretch: NDArray  # about the middle of the window
+    slots: NDArray  # by motif: its place in its chain
+    inputs: dict[str, NDArray]  # the priors' parameters, and `background_words`
 
     @cached_property
     def size(self) -> NDArray:
@@ -29,37 +35,37 @@ class Draw:
 
     @property
     def n_motifs(self) -> int:
-        return int(self.motif.max(initial=-1)) + 1
+        return self.slots.size
 
-    def counts(self) -> NDArray[np.int64]:
-        """Motif by word by lag."""
-        data, cells = self.data, np.prod(self.data.shape)
-        beyond = self.n_motifs * cells
-        base = np.append(self.motif * cells - self.start, beyond)
-        keys = np.where(
-            self.seat < 0, beyond, base[self.seat] + data.word * data.length + data.time
-        )
-        return np.bincount(keys, minlength=beyond + 1)[:beyond].reshape(-1, *data.shape)
+    def time_of(self, lag: float) -> NDArray:
+        """When each occurrence reaches this lag."""
+        middle = (self.data.length - 1) / 2
+        return self.start + middle + self.stretch * (lag - middle)
+
+    @abstractmethod
+    def counts(self) -> NDArray:
+        """Motif by word by lag: how its events lie."""
+
+    @property
+    @abstractmethod
+    def eta(self) -> NDArray:
+        """What is added to the counts for the mean of φ."""
 
     def phi(self, counts: NDArray) -> NDArray:
-        """The mean of φ, given these counts."""
-        weights = counts + self.inputs["eta"]
+        weights = counts + self.eta
         return weights / weights.sum(axis=(-2, -1), keepdims=True)
 
+    @abstractmethod
     def evidence(self, motif: int, counts: NDArray, word_totals: NDArray) -> float:
-        """A lower bound on the log Bayes factor of this motif plus background, to background alone.
+        """A cautious log Bayes factor of this motif, against the background alone."""
 
-        It is the joint of one seating, where the Bayes factor sums over all. The background has
-        flat priors, and the motif has its share of α.
-        """
-        data, eta, mine = self.data, self.inputs["eta"], self.motif == motif
-        size, document = self.size[mine], self.document[mine]
-        alpha = self.inputs["alpha"] * mine.mean()
-        seated, n, used = np.bincount(document, size), size.sum(), counts > 0
-        rest = word_totals - counts.sum(axis=1)
-        seating = (np.log(alpha / data.starts[document]) + gammaln(size)).sum()
-        seating += betaln(n + 1, rest.sum() + 1) - log_rising(alpha, seated).sum()
-        table = log_rising(eta[used], counts[used]).sum() - log_rising(eta.sum(), n)
-        as_background = log_rising(rest + 1.0, word_totals - rest).sum()
-        as_background -= log_rising(rest.sum() + rest.size, n) + size @ np.log(data.spans[document])
-        return float(seating + table - as_background)
+    @abstractmethod
+    def replicate(self, rng: np.random.Generator, n: int, scattered: bool = False) -> Timed:
+        """New events in place of the first n, given the occurrences, or with those `scattered`."""
+
+    @abstractmethod
+    def replicate_sizes(self, rng: np.random.Generator, n: int) -> tuple[NDArray, list[NDArray]]:
+        """The events of each occurrence, and n such lists from the prior."""
+
+    def random_starts(self, rng: np.random.Generator) -> NDArray:
+        return rng.integers(1 - self.data.length, self.data.spans[self.document])

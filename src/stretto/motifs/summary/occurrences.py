@@ -1,7 +1,7 @@
 """From the occurrences of many draws to one list, each with its posterior probability."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,75 +9,110 @@ from numpy.typing import NDArray
 from stretto.models.motifs.data import document_origins
 
 LIKELY = 0.5  # probability
-REAL_SIZE = 0.5  # of the typical size, for an occurrence's posterior mean
-SEEN_SIZE = 0.2  # of the typical size, for one draw to count as holding it
 LEAST_PROBABILITY = 0.05
 UNRESOLVED = 0.7  # a table that resembles its shifted self this much cannot tell two starts apart
+LEADING_MASS = 0.005  # of a table's squares: what may lie before its onset, or after its end
+
+
+class Seen(NamedTuple):
+    """One motif's occurrences in one draw."""
+
+    start: NDArray  # in bins: where it would begin if it did not stretch about `Extent.middle`
+    events: NDArray
+    stretch: NDArray
 
 
 class Occurrences(NamedTuple):
-    start: NDArray[np.int64]  # in bins
+    """Lag l falls at start + onset + stretch · (l - onset)."""
+
+    start: NDArray  # in bins
     events: NDArray[np.float64]
     probability: NDArray[np.float64]
+    stretch: NDArray[np.float64]
 
-    def likely(self) -> "Occurrences":
-        kept = self.probability >= LIKELY
-        return Occurrences(self.start[kept], self.events[kept], self.probability[kept])
+    def where(self, kept: NDArray) -> Self:
+        return type(self)(*(column[kept] for column in self))
+
+    def likely(self) -> Self:
+        return self.where(self.probability >= LIKELY)
+
+
+class Extent(NamedTuple):
+    """Where in its window a motif's activity lies, in lags."""
+
+    onset: int
+    middle: int
+    end: int  # the first lag after it
+
+    @classmethod
+    def of(cls, table: NDArray) -> Self:
+        """Squares tell a motif's own cells from the stray events that it collects at every lag."""
+        mass = np.cumsum(np.square(table).sum(axis=0))
+        shares = np.array([LEADING_MASS, 0.5, 1 - LEADING_MASS])
+        onset, middle, last = np.searchsorted(mass, shares * mass[-1], "right").tolist()
+        return cls(onset, middle, last + 1)
 
 
 def spaced_origins(spans: NDArray, length: int) -> NDArray[np.int64]:
     """Documents on one axis, too far apart for shifted starts or long lags to reach the next."""
-    return document_origins(spans, 4 * length)
+    return document_origins(spans, 6 * length)
+
+
+def by_document(spans: NDArray, length: int, found: Occurrences) -> tuple[NDArray, Occurrences]:
+    """From starts on the spaced axis to their documents, and starts in those."""
+    origins = spaced_origins(spans, length)
+    document = np.searchsorted(origins - 4 * length, found.start, "right") - 1
+    return document, found._replace(start=found.start - origins[document])
 
 
 def pooled(start: NDArray, size: NDArray) -> tuple[NDArray, NDArray]:
-    """The CRP may seat one occurrence's events at several tables with one start."""
+    """The distinct starts, and the sum of the sizes at each."""
     starts, table = np.unique(start, return_inverse=True)
     return starts, np.bincount(table, size)
 
 
-def summarise(
-    seen: Sequence[tuple[NDArray, NDArray]],
-    n_draws: int,
-    table: NDArray,
-    typical: float,
-    episode_reach: int,
+def agreed(
+    seen: Sequence[Seen], n_draws: int, table: NDArray, pieces_within: int | None = None
 ) -> Occurrences:
-    """One motif's occurrences, from each draw's pooled starts and sizes.
+    """The heaviest start goes first, and claims from each draw the nearest occurrence within reach.
 
-    The heaviest start goes first, and claims from each draw the nearest occurrence within reach.
-    Two that stand side by side in the same draws therefore stay two.
+    Two that stand side by side in the same draws therefore stay two, unless the model is one that
+    cuts occurrences into pieces.
     """
-    draw = np.repeat(np.arange(len(seen)), [starts.size for starts, _ in seen])
-    start, size = (np.concatenate(column) for column in zip(*seen, strict=True))
-    order = np.flatnonzero(size >= SEEN_SIZE * typical)
-    order = order[np.argsort(start[order], kind="stable")]
-    draw, start, size = draw[order], start[order], size[order]
-    blur = _blur(table)
-    reach = max(2 * blur + 1, episode_reach)
+    draw = np.repeat(np.arange(len(seen)), [one.start.size for one in seen])
+    exact, size, stretch = (np.concatenate(column) for column in zip(*seen, strict=True))
+    order = np.argsort(np.rint(exact), kind="stable")
+    draw, exact, size, stretch = draw[order], exact[order], size[order], stretch[order]
+    start, blur = np.rint(exact).astype(np.int64), _blur(table)
+    reach = max(2 * blur + 1, 2 if pieces_within is None else pieces_within)
 
     peaks, weight = pooled(start, size)
     edges = np.searchsorted(start, np.column_stack([peaks - reach, peaks + reach + 1]))
-    free, rows = np.ones(start.size, bool), []
+    free, rows, extent = np.ones(start.size, bool), [], Extent.of(table)
     for peak in np.argsort(-weight, kind="stable"):
         near = edges[peak, 0] + np.flatnonzero(free[edges[peak, 0] : edges[peak, 1]])
         distance = np.abs(start[near] - peaks[peak])
-        if near.size < LEAST_PROBABILITY * n_draws or distance.min() > 0:
+        if not near.size or near.size < LEAST_PROBABILITY * n_draws or distance.min() > 0:
             continue
-        nearest = np.full(len(seen), reach + 1)
-        np.minimum.at(nearest, draw[near], distance)
-        claimed = near[distance <= np.maximum(nearest[draw[near]], blur)]
+        closest = np.argsort(distance, kind="stable")
+        holders, first = np.unique(draw[near[closest]], return_index=True)
+        claimed, place = near[closest[first]], peaks[peak]
+        scale = np.exp(np.log(stretch[claimed]).mean())
+        if pieces_within is None:
+            place = np.rint(exact[claimed].mean() + (scale - 1) * (extent.onset - extent.middle))
+        else:
+            nearest = distance[closest[first]][np.searchsorted(holders, draw[near])]
+            claimed = near[distance <= np.maximum(nearest, blur)]
         free[claimed] = False
-        holders = np.count_nonzero(nearest <= reach)
-        rows.append((peaks[peak], size[claimed].sum() / holders, holders / n_draws))
-    starts, events, probability = np.array(sorted(rows), float).reshape(-1, 3).T
-    real = (events >= REAL_SIZE * typical) & (probability >= LEAST_PROBABILITY)
-    return Occurrences(starts[real].astype(np.int64), events[real], probability[real])
+        rows.append((place, size[claimed].sum() / holders.size, holders.size / n_draws, scale))
+    starts, *rest = np.array(sorted(rows), float).reshape(-1, 4).T
+    found = Occurrences(starts.astype(np.int64), *rest)
+    return found.where(found.probability >= LEAST_PROBABILITY)
 
 
 def _blur(table: NDArray) -> int:
     """The largest shift that the table cannot resolve."""
     energy, shift = np.square(table).sum(), 1
-    while (table[:, shift:] * table[:, :-shift]).sum() >= UNRESOLVED * energy:
+    while (table[:, shift:] * table[:, :-shift]).sum() >= UNRESOLVED * energy > 0:
         shift += 1
     return shift - 1

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from stretto.inference.workers import Workers
 from stretto.models.motifs.huddles import typical_size
-from stretto.models.motifs.shifts import shifted
+from stretto.models.motifs.shifts import resemblance, shifted
 
 from . import coupling
-from .consensus import Motif, match_motifs
+from .consensus import SAME_MOTIF, Motif, match_motifs
 from .draw import Draw
-from .episodes import episode_reach, episodes
-from .occurrences import Occurrences, pooled, spaced_origins, summarise
+from .huddled import huddle_reach, joined_up, whole_occurrences
+from .occurrences import Extent, Occurrences, Seen, agreed, spaced_origins
+from .order import is_ordered
 
 LEAST_EVIDENCE = np.log(1000)  # log Bayes factor, for a motif that is not coupled
 FEWEST_OCCURRENCES = 2
@@ -26,11 +27,18 @@ class FoundMotif:
 
     motif: Motif
     phi: NDArray[np.float64]
+    seen: list[Seen]  # for each sighting
     occurrences: Occurrences
     typical_size: float
-    episode_reach: int
-    found_by: NDArray[np.bool_]
+    huddle_reach: int
+    held_by: NDArray[np.bool_]  # by chain, like the next
+    found_by: NDArray[np.bool_]  # without being offered it
     coupling_p: float
+    ordered: bool
+
+    @property
+    def extent(self) -> Extent:
+        return Extent.of(self.motif.counts)
 
     @property
     def coupled(self) -> bool:
@@ -42,7 +50,7 @@ class FoundMotif:
 
     @property
     def common(self) -> bool:
-        return bool(self.found_by.mean() >= 0.5)
+        return bool(self.held_by.mean() >= 0.5)
 
     @property
     def reported(self) -> bool:
@@ -55,31 +63,72 @@ class FoundMotif:
 
 
 def find(
-    refit: coupling.Refit, draws: Sequence[Sequence[Draw]], seed: int, workers: Workers
+    refit: coupling.Refit,
+    draws: Sequence[Sequence[Draw]],
+    unaided: Sequence[Sequence[NDArray]],
+    seed: int,
+    workers: Workers,
 ) -> list[FoundMotif]:
-    """Every lasting motif. The reported ones come first: coupled before others, then by size."""
-    motifs, data = match_motifs(draws), draws[0][0].data
+    """Every lasting motif. The reported ones come first: coupled before others, then by size.
+
+    `unaided` holds the tables that each chain found by itself, if it was then offered others.
+    """
+    motifs, data, sized = match_motifs(draws), draws[0][0].data, draws[0][0].sized
     tables = np.array([motif.counts for motif in motifs])
-    p_values = coupling.coupling_p_values(data, refit, tables, seed, workers)
+    p_values = coupling.coupling_p_values(data, refit, tables, seed, workers, sized)
     n_draws = sum(map(len, draws))
-    eta = sum(draw.inputs["eta"] for chain in draws for draw in chain) / n_draws
-    origins = spaced_origins(data.spans, data.length)
-    found = []
+    eta = sum(draw.eta for chain in draws for draw in chain) / n_draws
+    origins, found = spaced_origins(data.spans, data.length), []
     for motif, p_value in zip(motifs, p_values, strict=True):
-        seen = []
-        for sighting in motif.sightings:
-            draw = draws[sighting.chain][sighting.draw]
-            mine = np.flatnonzero(draw.motif == sighting.motif)
-            start = origins[draw.document[mine]] + draw.start[mine]
-            seen.append(pooled(start - sighting.shift, draw.size[mine]))
-        reach = episode_reach(seen, data.length)
-        seen = [episodes(*one, reach) for one in seen]
-        typical = typical_size(np.concatenate([sizes for _, sizes in seen]))
-        occurrences = summarise(seen, n_draws, motif.counts, typical, reach)
+        seen, anchor, reach = [], Extent.of(motif.counts).middle, 0
+        for c, d, k, shift, _ in motif.sightings:
+            draw = draws[c][d]
+            start = origins[draw.document] + draw.time_of(anchor - shift) - anchor
+            seen.append(
+                Seen(
+                    *(
+                        a[draw.motif == k]
+                        for a in (
+                            start if sized else start.astype(np.int64),
+                            draw.size,
+                            draw.stretch,
+                        )
+                    )
+                )
+            )
+        if sized:
+            typical = float(np.concatenate([one.events for one in seen]).mean())
+            occurrences = agreed(seen, n_draws, motif.counts)
+        else:
+            seen = joined_up(seen, reach := huddle_reach(seen, data.length))
+            typical = typical_size(np.concatenate([one.events for one in seen]))
+            seen, occurrences = whole_occurrences(seen, n_draws, motif.counts, typical, reach)
         phi = (motif.counts + eta) / (motif.counts + eta).sum()
-        found_by = motif.found_by(draws)
-        found.append(FoundMotif(motif, phi, occurrences, typical, reach, found_by, p_value))
+        held_by = motif.held_by(draws)
+        found_by = np.array([_among(phi, own) for own in unaided]) if unaided else held_by
+        last = {s.chain: s for s in motif.sightings}.values()
+        ordered = np.mean([is_ordered(draws[s.chain][s.draw], s.motif) for s in last]) > 0.5
+        found.append(
+            FoundMotif(
+                motif,
+                phi,
+                seen,
+                occurrences,
+                typical,
+                reach,
+                held_by,
+                found_by,
+                p_value,
+                bool(ordered),
+            )
+        )
     return sorted(found, key=lambda one: (not one.reported, not one.coupled, -one.events))
+
+
+def _among(table: NDArray, others: Sequence[NDArray]) -> bool:
+    return (
+        bool(others) and resemblance(table[None], np.array(others) + 1e-12)[0].max() >= SAME_MOTIF
+    )
 
 
 def from_onset(table: NDArray, onset: int) -> NDArray:

@@ -1,7 +1,7 @@
-"""Join the occurrences that make up one episode.
+"""Whole occurrences from those of a CRP, which knows neither their size nor any stretch.
 
-A rendition that is slower than its motif, or whose words burst, is explained by several occurrences
-a few bins apart. Where a motif's occurrences huddle far beyond chance, they count as one.
+It explains a slow rendition by several occurrences a few bins apart, and stray events by crumbs. So
+where occurrences huddle far beyond chance they count as one, and small ones do not count.
 """
 
 from collections.abc import Sequence
@@ -11,11 +11,32 @@ from numpy.typing import NDArray
 
 from stretto.models.motifs.huddles import close_pairs, huddled_distances, typical_size
 
-from .occurrences import SEEN_SIZE
+from .occurrences import Occurrences, Seen, agreed, pooled
+
+REAL_SIZE = 0.5  # of the typical size, for an occurrence's posterior mean
+SEEN_SIZE = 0.2  # of the typical size, for one draw to count as holding it
 
 
-def episode_reach(seen: Sequence[tuple[NDArray, NDArray]], length: int) -> int:
-    """The distance up to which occurrences huddle, from each draw's sorted starts and sizes."""
+def joined_up(seen: Sequence[Seen], reach: int) -> list[Seen]:
+    joined = (_episodes(*pooled(one.start, one.events), reach) for one in seen)
+    return [Seen(start, size, np.ones(start.size)) for start, size in joined]
+
+
+def whole_occurrences(
+    seen: Sequence[Seen], n_draws: int, table: NDArray, typical: float, reach: int
+) -> tuple[list[Seen], Occurrences]:
+    """Of those joined up: the large ones of each draw, and those on which draws agree."""
+
+    def at_least(share: float) -> list[Seen]:
+        return [Seen(*(column[one.events >= share * typical] for column in one)) for one in seen]
+
+    found = agreed(at_least(SEEN_SIZE), n_draws, table, reach)
+    return at_least(REAL_SIZE), found.where(found.events >= REAL_SIZE * typical)
+
+
+def huddle_reach(drawn: Sequence[Seen], length: int) -> int:
+    """The distance up to which occurrences huddle."""
+    seen = [pooled(one.start, one.events) for one in drawn]
     least = SEEN_SIZE * typical_size(np.concatenate([sizes for _, sizes in seen]))
     huddled = huddled_distances((starts[sizes >= least] for starts, sizes in seen), length)
     # The first gap ends it: beyond lie renditions that follow one another.
@@ -23,7 +44,7 @@ def episode_reach(seen: Sequence[tuple[NDArray, NDArray]], length: int) -> int:
     return int(distances[np.append(np.diff(distances) > max(1, length // 10), True).argmax()])
 
 
-def episodes(start: NDArray, size: NDArray, reach: int) -> tuple[NDArray, NDArray]:
+def _episodes(start: NDArray, size: NDArray, reach: int) -> tuple[NDArray, NDArray]:
     """Each occurrence follows the densest one within reach. An episode starts at their mean."""
     if not reach:
         return start, size

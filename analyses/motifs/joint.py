@@ -1,0 +1,171 @@
+"""Draws from the joint distribution of the cluster process, and tests of its moves against them.
+
+A state drawn with its events is an exact draw from their posterior. So an exact move leaves the
+mean of any function of state and events as it was.
+
+python -m stretto.analyses.motifs.joint [SIMULATIONS]
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+
+from stretto.models.motifs import MotifData, timed_events
+from stretto.samplers.hyperparameters import Point
+from stretto.samplers.motifs import ClusterStep
+from stretto.samplers.motifs.clusters.chain import MOVES, ClusterChain
+from stretto.samplers.motifs.clusters.state import ClusterState, Layout
+
+# Short documents, so that many occurrences and bursts hang over an end.
+_ZEROS = np.zeros(100, np.int64)
+TEMPLATE = MotifData(_ZEROS, _ZEROS, _ZEROS, np.array([45, 20]), "abc", 4, slots=16)
+
+
+def small_model(data: MotifData) -> pm.Model:
+    """The default model, with priors under which a hundred events hold something of every part."""
+    with pm.Model(coords=data.coords) as model:
+        timed_events(
+            "events",
+            data,
+            alpha=pm.LogNormal("alpha", np.log(3), 0.4),
+            gamma=pm.LogNormal("gamma", np.log(0.6), 0.4),
+            eta=pm.LogNormal("eta_scale", np.log(0.12), 0.7) * np.array([[1.0], [0.5], [2.0]]),
+            background_share=pm.Beta("background_share", 2.0, 12.0),
+            background_words=pm.Dirichlet("background_words", np.ones(3), dims="word"),
+            size_mean=pm.LogNormal("size_mean", pm.Normal("mu", np.log(4), 0.3), 0.4, dims="slot"),
+            size_shape=pm.LogNormal("size_shape", np.log(3), 0.6, dims="slot"),
+            bump_widths=[0, 0.7],
+            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.2), 0.7, dims="slot"),
+            steadiness=pm.LogNormal("steadiness", np.log(2), 0.7),
+            echo=pm.Gamma("echo", 2.0, pm.Gamma("quiet", 20, 0.5), dims=("word", "echo_scale")),
+            burst_rate=pm.Gamma("burst_rate", 1.0, 3.0, dims=("word", "burst_width")),
+            burst_size=pm.InverseGamma("burst_size", 5.0, 10.0, dims="word"),
+        )
+    return model
+
+
+class Simulation(NamedTuple):
+    state: ClusterState
+    point: Point  # the hyperparameters
+
+
+def simulations(model: pm.Model, step: ClusterStep, seed: int) -> Iterator[Simulation]:
+    """By PyMC's generators and `Process.draw`, which share no code with the kernels."""
+    rng, free, events = np.random.default_rng(seed), model.free_RVs, step.declared.events.owner
+    values = [
+        transform.forward(rv, *rv.owner.inputs)
+        if (transform := model.rvs_to_transforms[rv])
+        else rv
+        for rv in free
+    ]
+    outputs = [*values, *events.op.dist_params(events)]
+    draw = pm.compile([], outputs, random_seed=seed, mode="FAST_COMPILE")
+    while True:
+        drawn = draw()
+        point = {model.rvs_to_values[rv].name: x for rv, x in zip(free, drawn, strict=False)}
+        document, time, word = events.op.process(*drawn[len(free) :]).draw(rng)
+        if time.size:
+            data = replace(step.data, document=document, time=time, word=word)
+            geometry = replace(step.layout.geometry, data=data, nominal_events=step.data.time.size)
+            yield Simulation(step.points.state(Layout(geometry), point), point)
+
+
+def statistics(chain: ClusterChain) -> dict[str, float]:
+    state, inputs = chain.state, chain.inputs
+    occurrences, bursts = state.read(state.occurrences), state.read(state.bursts)
+    motifs, background, k = state.motifs, state.background, occurrences.kind
+    stretch = np.log(state.layout.geometry.stretches[occurrences.form])
+    return {
+        "log_likelihood": chain.log_likelihood(),
+        "n_occurrences": k.size,
+        "n_motifs": state.slots.size,
+        "sizes": occurrences.size.sum(),
+        "size_misfit": np.sum(np.log(occurrences.size / motifs.size_mean[k]) ** 2),
+        "stretches": np.abs(stretch).sum(),
+        "overhanging": np.count_nonzero(occurrences.start < 0),
+        "close_starts": np.count_nonzero(np.diff(np.sort(occurrences.start)) <= 2),
+        "size_mean": np.log(motifs.size_mean[state.slots]).sum(),
+        "size_shape": np.log(motifs.size_shape[state.slots]).sum(),
+        "spread": np.log(motifs.spread[state.slots]).sum(),
+        "sharpness": np.square(motifs.table[state.slots]).sum(),
+        "first_lag": motifs.table[state.slots, :, 0].sum(),
+        "narrow_bumps": motifs.bumps[state.slots, :, ::2].sum(),
+        "n_bursts": bursts.size.size,
+        "burst_sizes": bursts.size.sum(),
+        "burst_widths": bursts.form.sum(),
+        "burst_rate": background.burst_rate.sum(),
+        "burst_size": np.log(background.burst_size).sum(),
+        "background_share": background.share[0],
+        "words": np.square(background.words).sum(),
+        "shared_drift": np.square(background.drift[0]).sum(),
+        "own_drift": np.square(background.drift[1:] - background.drift[0]).sum(),
+        "echo_in_bin": background.echo[:, 0].sum(),
+        "echo_later": background.echo[:, 1:].sum(),
+        "alpha": np.log(inputs["alpha"][0]),
+        "gamma": np.log(inputs["gamma"]),
+        "eta_scale": np.log(inputs["eta"][0, 0]),
+        "steadiness": np.log(inputs["steadiness"]),
+        "mu": inputs["size_mean"][0],
+        "quiet": np.log(inputs["echo"][1, 0, 0]),
+    }
+
+
+def changes(
+    step: ClusterStep, drawn: list[Simulation], move: Callable[[ClusterChain, Any], None]
+) -> pd.DataFrame:
+    """What `move(chain, update)` does to each statistic, in each simulation."""
+    rng, rows = np.random.default_rng(0), []
+    for state, point in drawn:
+        chain = ClusterChain(state.copy(), step.hyperparameters.inputs(point), rng, effort=3.0)
+        chain.state.seed(rng)
+        before = statistics(chain)
+        move(chain, step.updater(dict(point), rng))
+        rows.append([value - before[name] for name, value in statistics(chain).items()])
+    return pd.DataFrame(rows, columns=list(before))
+
+
+def z_scores(table: pd.DataFrame) -> pd.Series:
+    """Of the statistics that moved."""
+    moved = table.loc[:, table.abs().max() > 1e-6]
+    return moved.mean() / moved.sem()
+
+
+def alone(move: Callable[[ClusterChain], None]) -> Callable[[ClusterChain, Any], None]:
+    def repeated(chain: ClusterChain, _: Any) -> None:
+        for _ in range(5):
+            move(chain)
+
+    return repeated
+
+
+def gibbs(chain: ClusterChain, _: Any) -> None:
+    chain.moves = ()
+    chain.advance(4)
+
+
+def whole(chain: ClusterChain, update: Any) -> None:
+    chain.advance(4, update)
+
+
+TESTED = {move.__name__: alone(move) for move in MOVES} | {"gibbs": gibbs, "whole": whole}
+
+if __name__ == "__main__":
+    model = small_model(TEMPLATE)
+    step = ClusterStep(model=model)
+    drawn = list(
+        islice(simulations(model, step, 1), int(sys.argv[1]) if len(sys.argv) > 1 else 5000)
+    )
+    scores = pd.DataFrame(
+        {name: z_scores(changes(step, drawn, move)) for name, move in TESTED.items()}
+    )
+    print(
+        scores.round(1).to_string(na_rep=""),
+        f"Largest |z|: {scores.abs().max(axis=None):.1f}",
+        sep="\n",
+    )

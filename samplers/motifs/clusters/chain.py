@@ -1,0 +1,152 @@
+"""One Markov chain of the cluster process."""
+
+from collections.abc import Callable, Sequence
+from math import ceil
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...hyperparameters import Point
+from .density import ClusterDensity
+from .kernels import background, bursts, occurrences, owners, tables
+from .kernels.arrays import Prior
+from .kernels.rates import log_likelihood, refresh
+from .state import ClusterState
+
+TRY_COST = 30  # in cells looked at
+MOST_SPLITS = 60  # tries, each of which looks through all occurrences
+SHIFTS = 0.3  # of sweeps
+Update = Callable[[ClusterDensity], Point]  # redraws the hyperparameters, and gives the new inputs
+
+
+def births_and_deaths(chain: "ClusterChain") -> None:
+    layout = chain.state.layout
+    tries = ceil(chain.effort * (layout.cells.time.size + TRY_COST) / (layout.crowd + TRY_COST))
+    chain.state.make_room(occurrences=tries)
+    occurrences.births_and_deaths(chain.state.process, tries, chain.state.held)
+
+
+def move_occurrences(chain: "ClusterChain") -> None:
+    tries = ceil(chain.effort * chain.state.occurrences.n[0])
+    occurrences.move_occurrences(chain.state.process, tries, chain.state.held)
+
+
+def split_or_join(chain: "ClusterChain") -> None:
+    layout = chain.state.layout
+    tries = ceil(
+        chain.effort * min(layout.cells.time.size / (layout.crowd + TRY_COST) + 1, MOST_SPLITS)
+    )
+    chain.state.make_room(occurrences=tries)
+    occurrences.split_or_join(chain.state.process, tries, chain.state.held)
+
+
+def shift_motif(chain: "ClusterChain") -> None:
+    slots = chain.state.slots
+    if chain.lags_alike and slots.size and chain.rng.random() < SHIFTS:
+        occurrences.shift_motif(chain.state.process, slots[chain.rng.integers(slots.size)])
+
+
+def move_share(chain: "ClusterChain") -> None:
+    if chain.state.prior.share.size:
+        background.move_share(chain.state.process, 2)
+
+
+def move_bursts(chain: "ClusterChain") -> None:
+    if (before := np.append(0, chain.state.background.burst_rate.cumsum()))[-1]:
+        tries = ceil(6 * before[-1])
+        chain.state.make_room(bursts=tries)
+        bursts.move_bursts(chain.state.process, tries, before)
+
+
+Move = Callable[["ClusterChain"], None]
+MOVES: tuple[Move, ...] = (
+    births_and_deaths,
+    move_occurrences,
+    split_or_join,
+    shift_motif,
+    move_bursts,
+    move_share,
+)
+
+
+class ClusterChain:
+    """A sweep makes the `moves` with the owners summed out, draws the owners, and then all else.
+
+    inputs: the priors' parameters, named as in `ClusterDeclaration`. One that is missing leaves its
+        variable as it is.
+    effort: how often a sweep looks at each occurrence and each window.
+    """
+
+    def __init__(
+        self,
+        state: ClusterState,
+        inputs: Point,
+        rng: np.random.Generator,
+        effort: float = 1.0,
+        moves: Sequence[Move] = MOVES,
+    ) -> None:
+        self.state, self.rng, self.effort, self.moves = state, rng, effort, moves
+        n_bumps, length = state.layout.geometry.n_bumps, state.layout.axis.length
+        self._scratch = np.zeros((n_bumps, length), np.int32), np.zeros(2 * n_bumps + 1, np.int32)
+        self.take(inputs)
+        self.rebuild()
+
+    def take(self, inputs: Point) -> None:
+        state, self.inputs, layout = self.state, inputs, self.state.layout
+        starts, eta = layout.geometry.data.starts, np.array(inputs["eta"], float, order="C")
+        self.lags_alike = not (state.held or np.ptp(eta, axis=1).any())
+
+        def given(name: str, *none: int) -> NDArray:
+            return np.array(inputs.get(name, np.zeros(none)), float, order="C")
+
+        state.prior = Prior(
+            rate=inputs["alpha"] / starts.mean() * np.ones(starts.size),
+            gamma=float(inputs["gamma"]),
+            eta=eta,
+            eta_before=np.append(0, eta.cumsum()),
+            log_normal=np.array(
+                [inputs[name] for name in ("size_mean", "size_shape", "spread")], float
+            ),
+            steadiness=float(inputs["steadiness"]) if layout.geometry.drifts else 0.0,
+            share=given("share_prior", 0),
+            words=given("background_prior", 0),
+            echo=given("echo", 2, 0, 0),
+            burst_rate=given("burst_rate", 2, 0, 0),
+            burst_size=given("burst_size", 2, 0),
+        )
+        state.background.share[:] = inputs.get("share", state.background.share)
+        state.background.words[:] = inputs.get("background_words", state.background.words)
+
+    def rebuild(self) -> None:
+        """Compute all that follows from the state, after a change from outside."""
+        tables.render_all(self.state.process)
+        refresh(self.state.process)
+
+    def advance(self, sweeps: int, update: Update | None = None) -> None:
+        """The last sweep updates the hyperparameters, while tables and drift are collapsed."""
+        for left in range(sweeps, 0, -1):
+            for move in self.moves:
+                move(self)
+            self.draw_owners()
+            process = self.state.process
+            if not self.state.held:
+                tables.count_bumps(process, *self._scratch)
+            if update and left == 1:
+                self.take(update(ClusterDensity(self.state)))
+                process = self.state.process
+            if not self.state.held:
+                tables.draw_tables(process)
+            tables.draw_sizes(process, not self.state.held)
+            background.draw_background(process)
+            refresh(self.state.process)
+
+    def draw_owners(self) -> None:
+        for counts in (self.state.motifs.counts, *self.state.background[-3:]):
+            counts.fill(0)
+        owners.draw_owners(self.state.process)
+
+    def log_likelihood(self) -> float:
+        """Of the events, without the n! of each cell."""
+        drawn = self.state.background
+        expected = drawn.level.sum() + np.vdot(drawn.echo, self.state.layout.axis.exposure)
+        return log_likelihood(self.state.process) - expected

@@ -1,0 +1,104 @@
+"""Read a PyMC model as a cluster process, or refuse it by name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.basic import Constant
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.basic import BetaRV, GammaRV, InvGammaRV, LogNormalRV
+
+from stretto.models.motifs.clusters.distributions import Recording
+
+from ...guard import UnsupportedEdit, parents_among, refuse_outside_readers, the_only
+from ..declaration import check_rows, is_conjugate, parameters_of, without_batch
+
+
+class ClusterDeclaration:
+    """`variables` are the latent ones by their role. `inputs` are what the kernels are told."""
+
+    def __init__(self, model: pm.Model, held: Sequence[TensorVariable] = ()) -> None:
+        self._model, self.events = model, the_only(model, Recording, "timed_events")
+        self.geometry = self.events.owner.op.geometry
+        self.data = self.geometry.data
+        occurrences, log_phi, share, words, drift, echo, bursts = parameters_of(self.events)
+        alpha, gamma, *by_motif = parameters_of(occurrences)
+        self.variables = {"occurrences": occurrences, "log_phi": log_phi}
+        eta = without_batch(parameters_of(log_phi)[0])
+        self.inputs = {"alpha": alpha, "gamma": gamma, "eta": eta}
+        self.fixed: dict[str, np.ndarray] = {}
+
+        for role, value in zip(("size_mean", "size_shape", "spread"), by_motif, strict=True):
+            self._read_by_motif(role, value)
+        if share not in held and is_conjugate(share, self.events, model, BetaRV):
+            self.variables["share"] = share
+            self.inputs["share_prior"] = pt.stack(parameters_of(share)).astype("float64")
+        else:
+            self.inputs["share"] = share
+        if words not in held and is_conjugate(words, self.events, model):
+            self.variables["words"], self.inputs["background_prior"] = (
+                words,
+                parameters_of(words)[0],
+            )
+        else:
+            self.inputs["background_words"] = words
+        if self.geometry.drifts:
+            self.variables["drift"], self.inputs["steadiness"] = drift, parameters_of(drift)[0]
+        if self.geometry.echoes:
+            self._read_by_word("echo", echo, GammaRV, (1 + self.geometry.echo_decays.size,))
+        if self.geometry.bursts:
+            self.variables["bursts"], (rate, size, _) = bursts, parameters_of(bursts)
+            self._read_by_word("burst_rate", rate, GammaRV, (len(self.geometry.burst_shapes),))
+            if isinstance(size, Constant):
+                self.fixed["burst_size"] = size.data
+            else:
+                self._read_by_word("burst_size", size, InvGammaRV, ())
+
+        self.latent = list(self.variables.values())
+        if twice := [rv for rv in self.latent if self.latent.count(rv) > 1]:
+            raise UnsupportedEdit(
+                f"'{twice[0].name}' serves two parts: give each its own variable."
+            )
+        for rv in self.latent:
+            if rv not in model.free_RVs:
+                raise UnsupportedEdit(f"'{rv.name}' must be a free variable: the kernels draw it.")
+        refuse_outside_readers(model, [*self.latent, self.events])
+        check_rows(self.data, self.events)
+
+    def _read_by_motif(self, role: str, value: TensorVariable) -> None:
+        if isinstance(value, Constant) and np.ptp(value.data) == 0 and value.data[0] > 0:
+            self.inputs[role] = pt.as_tensor([np.log(value.data[0]), 0.0], dtype="float64")
+            self.fixed[role] = value.data
+            return
+        mu, sigma = self._conjugate(role, value, LogNormalRV, (self.data.slots,), "or a number")
+        if not all(mu.type.broadcastable + sigma.type.broadcastable):
+            raise UnsupportedEdit(
+                f"'{value.name}' must have one mu and one sigma: motifs take their slots at random."
+            )
+        self.inputs[role] = pt.stack([mu.squeeze(), sigma.squeeze()]).astype("float64")
+
+    def _read_by_word(self, role: str, value: TensorVariable, family: type, shape: tuple) -> None:
+        shape = len(self.data.words), *shape
+        a, b = self._conjugate(role, value, family, shape, "")
+        # PyTensor's Gamma takes a scale.
+        self.inputs[role] = pt.stack(
+            [a * np.ones(shape), (1 / b if family is GammaRV else b) * np.ones(shape)]
+        )
+
+    def _conjugate(
+        self, role: str, value: TensorVariable, family: type, shape: tuple, other: str
+    ) -> list[TensorVariable]:
+        names = {LogNormalRV: "LogNormal", GammaRV: "Gamma", InvGammaRV: "InverseGamma"}
+        if type(getattr(value.owner, "op", None)) is not family:
+            sources = parents_among([value], self._model.basic_RVs)
+            raise UnsupportedEdit(
+                f"'{value.name or (sources[0].name if sources else role)}' must be passed on as a "
+                f"plain {names[family]} variable {other}".strip()
+                + ": the kernels draw it from that "
+                "family. Edit its parameters, which may have priors of their own."
+            )
+        if tuple(value.shape.eval(mode="FAST_COMPILE")) != shape:
+            raise UnsupportedEdit(f"'{value.name}' must keep its dims, for a shape of {shape}.")
+        self.variables[role] = value
+        return parameters_of(value)

@@ -1,0 +1,1 @@
+"""Numba kernels for the cluster process. They know only plain arrays."""

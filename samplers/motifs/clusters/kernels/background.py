@@ -1,0 +1,112 @@
+"""The background's words, drift, echoes, burst rates and share, given what has been drawn."""
+
+from math import log, log1p, sqrt
+
+from ...kernels.arrays import index, inner, kernel, uniform
+from .arrays import Background, Cells, Floats, Process, Random
+from .draws import called, gamma, log_uniform, normal
+from .rates import burst_inside, document, gain, mark, settle
+
+LEAST_WEIGHT = 1e-200
+
+
+@kernel
+def draw_background(process: Process) -> None:
+    """All are conjugate. A prior with no entries leaves its variable as it is."""
+    _, axis, shapes, _, _, bursts, background, prior, rates = process
+    random, (n_words, n_knots), weight = rates.random, background.knot_counts.shape, rates.weight
+    if prior.words.size:
+        for w in range(n_words):
+            background.words[w] = prior.words[w] + background.steady_counts[w]
+        _dirichlet(background.words, random)
+
+    if prior.steadiness:  # A hierarchical Dirichlet, by way of the tables of its restaurants.
+        shared, own = background.drift[0], prior.steadiness * n_knots
+        for j in range(n_knots):
+            weight[j] = own * shared[j]
+            shared[j] = n_knots * axis.hat_area[j] / axis.clock[axis.span.size]
+        for w in range(n_words):
+            for j in range(n_knots):
+                for earlier in range(background.knot_counts[w, j]):
+                    shared[j] += earlier == 0 or uniform(random) * (weight[j] + earlier) < weight[j]
+        _dirichlet(shared, random)
+        for w in range(n_words):
+            for j in range(n_knots):
+                background.drift[w + 1, j] = own * shared[j] + background.knot_counts[w, j]
+            _dirichlet(background.drift[w + 1], random)
+
+    for w in range(prior.echo.shape[1]):
+        for r in range(prior.echo.shape[2]):
+            drawn = gamma(prior.echo[0, w, r] + background.echo_counts[w, r], random)
+            background.echo[w, r] = max(
+                drawn / (prior.echo[1, w, r] + axis.exposure[w, r]), LEAST_WEIGHT
+            )
+
+    n_widths = shapes.burst.shape[0]
+    counts, sizes = weight, weight[n_words * n_widths :]
+    for c in range(n_words * (n_widths + 1)):
+        weight[c] = 0.0
+    for b in range(bursts.n[0]):
+        centre, w, width, _ = mark(bursts, b)
+        inside = burst_inside(axis, shapes, document(bursts, b), centre, width)
+        bursts.size[b] = gamma(1.0 + bursts.events[b], random) / (
+            1 / background.burst_size[w] + inside
+        )
+        counts[w * n_widths + width] += 1
+        sizes[w] += bursts.size[b]
+    for w in range(n_words):
+        n = 0.0
+        for width in range(prior.burst_rate.shape[2]):
+            n += counts[w * n_widths + width]
+            drawn = gamma(prior.burst_rate[0, w, width] + counts[w * n_widths + width], random)
+            background.burst_rate[w, width] = max(
+                drawn / (prior.burst_rate[1, w, width] + 1), LEAST_WEIGHT
+            )
+        if prior.burst_size.size:
+            drawn = gamma(prior.burst_size[0, w] + n, random)
+            background.burst_size[w] = (prior.burst_size[1, w] + sizes[w]) / drawn
+
+
+@called
+def _dirichlet(values: Floats, random: Random) -> None:
+    """From concentrations to a draw, in place."""
+    total = 0.0
+    for i in range(values.size):
+        values[i] = max(gamma(values[i], random), LEAST_WEIGHT)
+        total += values[i]
+    for i in range(values.size):
+        values[i] /= total
+
+
+@kernel
+def move_share(process: Process, tries: int) -> None:
+    """Metropolis on the root of a Beta share, with the owners summed out."""
+    cells, axis, _, _, _, _, background, prior, rates = process
+    a, b, n = prior.share[0], prior.share[1], axis.n_events
+    for _ in range(tries):
+        old = background.share[0]
+        root = sqrt(old) + (0.5 + 2.5 * uniform(rates.random)) * normal(rates.random) / sqrt(n)
+        if not 0 < root < 1:
+            continue
+        new = root**2
+        for i in range(index(cells.time.size)):
+            rates.change[i] = (new - old) * n * _steady_chance(cells, background, i)
+            rates.base[i] += rates.change[i]
+        ratio = (a - 0.5) * log(new / old) + (b - 1) * (log1p(-new) - log1p(-old)) - (new - old) * n
+        ratio += gain(cells, rates, background.echo, 0, cells.time.size)
+        accepted = log_uniform(rates.random) < ratio
+        if accepted:
+            background.share[0] = new
+            for w in range(background.level.size):
+                background.level[w] = new * n * background.words[w]
+        else:
+            for i in range(index(cells.time.size)):
+                rates.base[i] -= rates.change[i]
+        settle(rates, 0, cells.time.size, accepted)
+
+
+@inner
+def _steady_chance(cells: Cells, background: Background, i: int) -> float:
+    w, knot, onward = index(cells.word[i]), index(cells.knot[i]), cells.onward[i]
+    earlier, later = background.height[w, knot], background.height[w, knot + index(1)]
+    return background.words[w] * (earlier + onward * (later - earlier))

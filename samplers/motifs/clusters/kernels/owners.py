@@ -1,0 +1,127 @@
+"""Eq. 9 for the cluster process: each event's owner, in proportion to the rates in its cell."""
+
+from ...kernels.arrays import index, kernel, uniform
+from .arrays import BURST, ECHO, STEADY, Cells, Floats, Ints, Process, Random
+from .bursts import hats
+from .draws import draw_from, holding, log_uniform
+from .occurrences import stretched
+from .rates import burst_chance, burst_window, chance, document, mark, reached, share_inside, window
+
+
+@kernel
+def draw_owners(process: Process) -> None:
+    """Every event holds a ticket, from which each rate in turn takes its part. All counts follow.
+
+    The counts of words, knots and echoes must be zero.
+    """
+    cells, axis, shapes, motifs, occurrences, bursts, background, _, rates = process
+    ticket, owner, random = rates.ticket, rates.owner, rates.random
+    for i in range(index(cells.time.size)):
+        e, w, rate = index(cells.first[i]), index(cells.word[i]), rates.total[i]
+        ticket[e], owner[e] = (1 - uniform(random)) * rate, STEADY
+        # One event of a cell comes from outside it. Each other may be an echo within the bin.
+        for other in range(e + index(1), e + index(cells.count[i])):
+            drawn = (1 - uniform(random)) * (rate + cells.count[i] * background.echo[w, 0])
+            ticket[other], owner[other] = (drawn, STEADY) if drawn <= rate else (0.0, ECHO)
+            background.echo_counts[w, 0] += drawn > rate
+
+    for o in range(occurrences.n[0]):
+        (start, k, stretch, size), d = mark(occurrences, o), document(occurrences, o)
+        first, end = window(cells, shapes, start, stretch)
+        begin, rigid, won = start + shapes.earliest[stretch], shapes.stretch[stretch] == 1, 0
+        for i in range(index(first), index(end)):
+            w, place = index(cells.word[i]), cells.time[i] - begin
+            part = chance(motifs, shapes, k, w, stretch, place)
+            if size * part < 1e-12 * rates.total[i]:
+                continue
+            for e in range(index(cells.first[i]), index(cells.first[i] + cells.count[i])):
+                if 0 < ticket[e] <= size * part:
+                    lag = place
+                    if not rigid:
+                        passed = reached(motifs, shapes, k, w, stretch, place)
+                        lag = holding(motifs.before[k, w], passed + ticket[e] / size)
+                    motifs.counts[k, w, lag] += 1
+                    owner[e] = o
+                    won += 1
+                ticket[e] -= size * part
+        occurrences.events[o] = won
+        # What it did outside its document is drawn too, which keeps the table conjugate.
+        if share_inside(axis, shapes, motifs, d, start, k, stretch) < 1:
+            clock = -log_uniform(random)
+            while clock < size:
+                clock -= log_uniform(random)
+                word = draw_from(motifs.words_before[k], random)
+                lag = draw_from(motifs.before[k, word], random)
+                time = start + stretched(axis, shapes, lag, stretch, random) - axis.origin[d]
+                motifs.counts[k, word, lag] += not 0 <= time < axis.span[d]
+
+    for b in range(bursts.n[0]):
+        centre, word, width, size = mark(bursts, b)
+        first, end = burst_window(cells, shapes, word, centre, width)
+        bursts.events[b] = 0
+        for m in range(first, end):
+            cell, part = (
+                cells.by_word[m],
+                size * burst_chance(shapes, width, cells.word_time[m] - centre),
+            )
+            for event in range(cells.first[cell], cells.first[cell] + cells.count[cell]):
+                if 0 < ticket[event] <= part:
+                    owner[event] = BURST
+                    bursts.events[b] += 1
+                ticket[event] -= part
+        knot, earlier, later = hats(axis, background, document(bursts, b), centre, word)
+        background.knot_counts[word, knot + (uniform(random) * (earlier + later) > earlier)] += 1
+
+    for i in range(index(cells.time.size)):
+        for e in range(index(cells.first[i]), index(cells.first[i] + cells.count[i])):
+            if owner[e] != STEADY:
+                continue
+            left, w = ticket[e], index(cells.word[i])
+            for scale in range(cells.past.shape[1]):
+                left -= background.echo[w, scale + 1] * cells.past[i, scale]
+                if left <= 0 and cells.past[i, scale] > 0:
+                    owner[e] = ECHO - 1 - scale
+                    background.echo_counts[w, scale + 1] += 1
+                    break
+            if owner[e] == STEADY:
+                earlier = (1 - cells.onward[i]) * background.height[w, cells.knot[i]]
+                background.knot_counts[
+                    w, cells.knot[i] + (left > background.level[w] * earlier)
+                ] += 1
+                background.steady_counts[w] += 1
+
+
+@kernel
+def fade(cells: Cells, decays: Floats, document: Ints) -> None:
+    """Fill `cells.past`: an event adds (1 - decay) decay^(gap - 1) to its word's later cells."""
+    for m in range(1, cells.by_word.size):
+        i, before = cells.by_word[m], cells.by_word[m - 1]
+        if cells.word[i] == cells.word[before] and document[i] == document[before]:
+            for scale, decay in enumerate(decays):
+                next_bin = decay * cells.past[before, scale] + (1 - decay) * cells.count[before]
+                cells.past[i, scale] = next_bin * decay ** (
+                    cells.time[i] - cells.time[before] - 1.0
+                )
+
+
+@kernel
+def follow_echoes(cells: Cells, decays: Floats, owner: Ints, random: Random) -> None:
+    """Give each echo the owner of a parent drawn for it, so that it counts with what set it off."""
+    for m in range(cells.by_word.size):
+        i = cells.by_word[m]
+        events, roots = range(cells.first[i], cells.first[i] + cells.count[i]), 0
+        for e in events:
+            if owner[e] < ECHO:
+                decay, back = decays[ECHO - 1 - owner[e]], m
+                left = uniform(random) * cells.past[i, ECHO - 1 - owner[e]] / (1 - decay)
+                while left >= 0 and back > cells.word_bounds[cells.word[i]]:
+                    back -= 1
+                    gap = cells.time[i] - cells.word_time[back]
+                    left -= cells.count[cells.by_word[back]] * decay ** (gap - 1.0)
+                parent = cells.by_word[back]
+                owner[e] = owner[cells.first[parent] + int(uniform(random) * cells.count[parent])]
+            if owner[e] != ECHO:  # The cell's own roots go first.
+                owner[e], owner[events.start + roots] = owner[events.start + roots], owner[e]
+                roots += 1
+        for e in range(events.start + roots, events.stop):
+            owner[e] = owner[events.start + int(uniform(random) * roots)]

@@ -1,0 +1,93 @@
+"""Between PyMC's points and the state of the cluster process."""
+
+import numpy as np
+import pymc as pm
+from numpy.typing import NDArray
+
+from stretto.models.motifs.clusters.process import Clusters
+from stretto.models.motifs.generators import draw_log_dirichlet
+
+from ...hyperparameters import Point
+from ..step import Transformed
+from .declaration import ClusterDeclaration
+from .kernels.tables import FAINT
+from .state import ClusterState, Layout
+
+BY_SLOT = "size_mean", "size_shape", "spread"
+BACKGROUND = "share", "words", "drift", "echo", "burst_rate", "burst_size"
+LEAST_WEIGHT = 1e-300  # of a bump
+
+
+def weights_of(log_phi: NDArray) -> NDArray:
+    return np.where(log_phi > 2 * np.log(FAINT), np.exp(log_phi), 0.0)
+
+
+class Points:
+    def __init__(self, model: pm.Model, declared: ClusterDeclaration) -> None:
+        self._declared, self._slots = declared, declared.data.slots
+        self._values = {role: Transformed(model, rv) for role, rv in declared.variables.items()}
+        self._room = declared.variables["occurrences"].owner.op.shape[0]
+
+        by_role = declared.variables
+        self.of_any_size = [
+            by_role[r] for r in ("occurrences", "bursts", "log_phi", *BY_SLOT) if r in by_role
+        ]
+
+    def values(self, point: Point) -> Point:
+        """The latent variables by their role, as they are declared."""
+        return {role: value.backward(point[value.name]) for role, value in self._values.items()}
+
+    def point(self, values: Point) -> Point:
+        return {value.name: value.forward(values[role]) for role, value in self._values.items()}
+
+    def state(self, layout: Layout, point: Point) -> ClusterState:
+        state, values = ClusterState(layout), self._declared.fixed | self.values(point)
+        occurrences = Clusters.of(values["occurrences"])
+        top = occurrences.kind.max(initial=-1) + 1
+        state.make_room(slots=top)
+        state.write("occurrences", occurrences)
+        state.motifs.bumps[:top] = weights_of(values["log_phi"][:top])
+        for role in BY_SLOT:
+            getattr(state.motifs, role)[:top] = values[role][:top]
+        for role in set(BACKGROUND) & set(values):
+            getattr(state.background, role)[:] = values[role]
+        if "bursts" in values:
+            state.write("bursts", Clusters.of(values["bursts"]))
+        return state
+
+    def hold(self, state: ClusterState) -> bool:
+        return bool(max(state.occurrences.n[0], state.bursts.n[0]) <= self._room)
+
+    def of(self, state: ClusterState, rng: np.random.Generator | None = None) -> Point:
+        """With `rng`, in the declared shapes: the slots that are not in use follow their priors."""
+        top = max(state.slots, default=-1) + 1
+        values = {
+            "occurrences": state.read(state.occurrences).rows(),
+            "bursts": state.read(state.bursts).rows(),
+            "log_phi": np.log(np.maximum(state.motifs.bumps[:top], LEAST_WEIGHT)),
+            **{role: getattr(state.motifs, role)[:top].copy() for role in BY_SLOT},
+            **{role: getattr(state.background, role).copy() for role in BACKGROUND},
+            "share": state.background.share[0],
+        }
+        if rng:
+            values = self.filled(values, state.prior.eta, state.prior.log_normal, rng)
+        return self.point(values)
+
+    def filled(
+        self, values: Point, eta: NDArray, log_normal: NDArray, rng: np.random.Generator
+    ) -> Point:
+        used = np.unique(Clusters.of(values["occurrences"]).kind)
+        slots = max(self._slots, used.max(initial=0) + 1)
+        whole = {"log_phi": draw_log_dirichlet(rng, np.broadcast_to(eta, (slots, *eta.shape)))}
+        for role, (mu, sigma) in zip(BY_SLOT, log_normal, strict=True):
+            whole[role] = rng.lognormal(mu, sigma, slots)
+        # The kernels leave out the last crumb of the prior mass, which is a Dirichlet again.
+        crumbs = np.log(FAINT) + whole["log_phi"][used]
+        values = values | {"log_phi": values["log_phi"].copy()}
+        values["log_phi"][used] = np.where(
+            values["log_phi"][used] > np.log(2 * LEAST_WEIGHT), values["log_phi"][used], crumbs
+        )
+        for role in set(whole) & set(values):
+            whole[role][used] = values[role][used]
+        marks = {"occurrences", "bursts"} & set(values)
+        return values | whole | {role: Clusters.of(values[role]).rows(self._room) for role in marks}

@@ -1,0 +1,182 @@
+"""Warm-up's search for the motifs. It jumps between modes, and leaves no distribution invariant.
+
+A change is tried on a copy of the chain, and kept only if the posterior gains. Bursts are held
+back meanwhile: once they have taken a pattern's events, no single occurrence can win those back.
+"""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+
+import numpy as np
+
+from stretto.models.motifs.shifts import resemblance
+
+from .chain import ClusterChain, Move, Update, births_and_deaths, move_occurrences, move_share
+from .evidence import evidence, score
+from .kernels.arrays import STEADY
+from .proposals import FEWEST_OCCURRENCES, collapsed_sketches, halves, unions
+from .sketches import Sketch, detect, forget, introduce, sketch_of
+
+SETTLING, SCORED = 12, 6  # sweeps after a change, and then sweeps whose score counts
+MOST_PASSES = 4
+MOST_OFFERS = 8  # of one later run of the collapsed sampler
+SAME = 0.8  # cosine of an offered table with one that the chain holds
+RELATED = 0.3  # cosine of two motifs' words, for one to stand in for the other
+
+
+def unlike(sketch: Sketch, others: Sequence[Sketch]) -> bool:
+    tables = np.array([other.counts for other in others]) + 1e-12
+    return not others or resemblance(sketch.counts[None] + 1e-12, tables)[0].max() < SAME
+
+
+class Search:
+    def __init__(self, chain: ClusterChain, update: Update) -> None:
+        self.chain, self._update = chain, update
+        chain.moves = (move_share,)
+        self._settle(chain)
+        chain.moves = births_and_deaths, move_occurrences, move_share
+        self._score = -np.inf
+
+    def explore(self, rounds: int) -> None:
+        """Run the collapsed sampler on what is unexplained: first without the echoes, then with."""
+        data = self.chain.state.layout.geometry.data
+        for turn in range(3):
+            owner = self.chain.state.rates.owner
+            kept = owner < 0 if turn == 1 else owner == STEADY
+            sketches = collapsed_sketches(data, kept, rounds // (1 + bool(turn)), self.chain.rng)
+            if turn == 0:
+                self.begin(sketches)
+            elif (
+                not self.offer(sketches[:MOST_OFFERS]) and turn == 1 and self.chain.state.slots.size
+            ):
+                break
+            self.improve()
+
+    def begin(self, sketches: Sequence[Sketch]) -> None:
+        introduce(self.chain, sketches)
+        self._settle(self.chain)
+        self._prune(self.chain)
+        self._settle(self.chain)
+        self._score = self._judge(self.chain)
+
+    def offer(self, sketches: Sequence[Sketch]) -> bool:
+        """Try each that the chain lacks: beside its motifs, and in place of the likest."""
+        changed = False
+        for sketch in sketches:
+            state = self.chain.state
+            tables = state.motifs.table[state.slots]
+            alike = (
+                resemblance(sketch.counts[None] + 1e-12, tables)[0][0]
+                if len(tables)
+                else np.zeros(1)
+            )
+            if alike.max() < SAME:
+                changed |= self._try([], [sketch]) or (
+                    bool(alike.max() > RELATED)
+                    and self._try([state.slots[alike.argmax()]], [sketch])
+                )
+        return changed
+
+    def improve(self) -> None:
+        """Merge, drop, split and centre, until none of these gains."""
+        for _ in range(MOST_PASSES):
+            if not (
+                self._merge()
+                | self._each(self._drop)
+                | self._each(self._split)
+                | self._each(self._centre)
+            ):
+                return
+
+    def sketches(self) -> list[Sketch]:
+        return [sketch_of(self.chain, k) for k in self.chain.state.slots]
+
+    @property
+    def score(self) -> float:
+        return self._score
+
+    def finish(self, moves: Sequence[Move]) -> ClusterChain:
+        self.chain.moves = moves
+        return self.chain
+
+    def _each(self, change: Callable[[int], bool]) -> bool:
+        held = self.chain.state.slots
+        held = held[
+            np.argsort(self.chain.state.motifs.counts[held].sum(axis=(1, 2)), kind="stable")
+        ]
+        return any([change(k) for k in held if self.chain.state.motifs.occupancy[k]])
+
+    def _merge(self) -> bool:
+        touched: set[int] = set()
+        for pair, union in list(unions(self.chain)):
+            alive = self.chain.state.motifs.occupancy[pair].all()
+            if alive and touched.isdisjoint(pair) and self._try(pair, [union]):
+                touched.update(pair)
+        return bool(touched)
+
+    def _drop(self, k: int) -> bool:
+        motifs = self.chain.state.motifs
+        words = np.sqrt(motifs.table.sum(axis=2))
+        related = [j for j in self.chain.state.slots if j != k and words[j] @ words[k] > 0.6]
+        weak = evidence(self.chain.state)[k] < 0.5 * motifs.counts[k].sum()
+        return bool(related or weak) and self._try([k], [], related)
+
+    def _split(self, k: int) -> bool:
+        parts = halves(self.chain, k)
+        return bool(parts) and self._try([k], parts)
+
+    def _centre(self, k: int) -> bool:
+        sketch, table = sketch_of(self.chain, k), self.chain.state.motifs.table[k]
+        moved = np.abs(np.cumsum(sketch.counts.sum(0) / sketch.counts.sum() - table.sum(0))).sum()
+        if moved > max(1.5, 0.05 * table.shape[1]):
+            self._try([k], [sketch], slack=0.01 * sketch.counts.sum() + 10)
+        return False
+
+    def _try(
+        self,
+        old: Sequence[int],
+        new: Sequence[Sketch],
+        heirs: Sequence[int] = (),
+        slack: float = 0.0,
+    ) -> bool:
+        trial = copy(self.chain)
+        trial.state = self.chain.state.copy()
+        trial.state.seed(trial.rng)
+        forget(trial, old)
+        if len(heirs):
+            detect(trial, np.array(heirs), trial.state.motifs.occupancy[heirs])
+        added = introduce(trial, new)
+        trial.advance(3)
+        if new and not trial.state.motifs.occupancy[added].any():
+            return False
+        self._settle(trial)
+        self._prune(trial)
+        if new and not trial.state.motifs.occupancy[added].any():
+            return False
+        gained = self._judge(trial)
+        if gained + slack <= self._score:
+            return False
+        self.chain, self._score = trial, gained
+        return True
+
+    def _settle(self, chain: ClusterChain) -> None:
+        for _ in range(3):
+            chain.advance(SETTLING // 3, self._update)
+
+    def _judge(self, chain: ClusterChain) -> float:
+        scores = []
+        for _ in range(SCORED):
+            chain.advance(1)
+            scores.append(score(chain))
+        return float(np.mean(scores))
+
+    @staticmethod
+    def _prune(chain: ClusterChain) -> None:
+        """Those without evidence go, the weaker half at a time, since copies share their credit."""
+        while (slots := chain.state.slots).size:
+            support = evidence(chain.state)[slots]
+            support[chain.state.motifs.occupancy[slots] < FEWEST_OCCURRENCES] = -np.inf
+            if not (idle := np.count_nonzero(support < 0)):
+                return
+            forget(chain, slots[np.argsort(support, kind="stable")[: (idle + 1) // 2]])
+            chain.advance(2)

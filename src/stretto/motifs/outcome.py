@@ -1,0 +1,70 @@
+"""From finished chains to all that a motif fit holds."""
+
+from typing import Any
+
+import pandas as pd
+
+from stretto.inference.chains import Chains
+from stretto.results.diagnostics import diagnose
+from stretto.results.groups import constant_data_group, log_prior_group
+from stretto.results.run import Run
+from stretto.samplers.motifs.clusters.sketches import from_arrays
+
+from .fixed import FixedMotifs
+from .posterior import label_free
+from .problem import Problem, by_epoch
+from .summary import groups, tables
+from .summary.mixing import motif_series
+from .summary.support import event_motifs, find
+from .verdict import Judge
+
+
+def outcome(run: Run, problem: Problem, chains: Chains, scouts: dict[str, Any]) -> dict[str, Any]:
+    """The fields of the fit. The chains' trace gains its further groups."""
+    events, settings, trace = (
+        run.events,
+        run.settings | {"sweeps": problem.step.sweeps},
+        chains.trace,
+    )
+    draws = [[problem.snapshots.draw(kept) for kept in chain] for chain in chains.snapshots]
+    unaided = [[one.counts for one in from_arrays(own)] for own in scouts.get("own", ())]
+    found = find(problem.refit, draws, unaided, settings["seed"], run.workers)
+    reported = [one for one in found if one.reported]
+
+    statistics, free = trace["sample_stats"].to_dataset(), label_free(chains)
+    by_slot = statistics["by_slot"].values if "by_slot" in statistics else None
+    series = motif_series(reported, draws, by_slot)
+    overall, own = diagnose(free), diagnose(series)
+    judge = Judge(
+        run, found, overall, own, series.sizes["chain"] * series.sizes["draw"], chains.draws
+    )
+    if by_slot is not None and series.sizes["draw"] == chains.draws and reported:
+        trace["sample_stats"] = statistics.drop_dims("motif", errors="ignore").assign(series)
+        overall = pd.concat([overall, own], ignore_index=True)
+
+    # ArviZ cannot draw a constant, so those stay in sample_stats alone.
+    constant = [n for n in free if n in statistics and n != "log_joint" and not free[n].std()]
+    trace["posterior"] = free.drop_vars(constant)
+    trace["log_prior"] = log_prior_group(problem.model, free)
+    trace["motifs"] = groups.aligned_group(events, reported, draws, settings["keep_every"])
+    for name, group in groups.data_groups(events, event_motifs(reported, draws)).items():
+        trace[name] = group
+    trace["constant_data"] = (
+        trace["constant_data"].to_dataset().merge(constant_data_group(problem.model))
+    )
+
+    reasons = [doubt.text if doubt else "" for doubt in judge.doubts()]
+    return {
+        "events": events,
+        "chains": chains,
+        "settings": settings,
+        "tables": tables.result_tables(by_epoch(events), reported, reasons, settings["lags"]),
+        "diagnostics": overall,
+        "verdict": judge.verdict(),
+        "model_source": run.source,
+        "arrays": {
+            "fixed": FixedMotifs.of(found, draws).to_arrays(),
+            "starts": tables.likely_starts(events, reported, settings["lags"]),
+            "scouts": scouts,
+        },
+    }
