@@ -1,190 +1,181 @@
-"""report.html in a real browser, for hand-made fits whose timelines are known."""
+"""What report.html says of each kind of fit, on a desk, on a phone and on paper."""
 
-import os
-import shutil
+import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from stretto import read_events
-from stretto.inference.chains import Chains
-from stretto.inference.model_file import ModelSource
-from stretto.report import render, timeline
+from stretto.report import tables
 from stretto.results.checks import Check
-from stretto.results.fit import Fit
-from stretto.results.plotting import new_figure, to_png
 from stretto.results.verdict import Finding, Verdict
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--{{7*7}}"
-FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-FLAGS += ["--disable-component-update", "--disable-sync"]
-BLUE, ORANGE, GREY = "31,119,180", "255,127,14", "176,176,176"
-COLOURS = """canvas => {
-  const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-  const seen = new Set();
-  for (let i = 0; i < data.length; i += 4)
-    if (data[i + 3] == 255) seen.add(data.slice(i, i + 3).join());
-  return [...seen];
-}"""
+LONG = [f"building_7/floor_3/corridor_east/motion_sensor_with_a_long_name_{k}" for k in "abcdef"]
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True}
+UNFOLD = "document.querySelectorAll('details').forEach(one => one.open = true)"
+BEYOND_THE_EDGE = """cells => cells.filter(
+  cell => cell.getBoundingClientRect().right > document.documentElement.clientWidth).length"""
 
 
-class HandMadeFit(Fit):
-    kind, main_table = "motifs", "summary"
-    score = _infer = _page = figures = None
-
-    def describe(self):
-        return f"Found {HOSTILE}."
-
-    def timeline(self):
-        return self.arrays["timeline"]
-
-    def _compute_checks(self):
-        replicates = np.random.default_rng(0).normal(size=(99, 1))
-        return [Check("word counts", np.array([9.0]), replicates, ["a"], advice="Add a word.")]
-
-    def pictures(self):
-        return dict.fromkeys(["motifs", "check-word-counts", "traces"], to_png(new_figure(2, 1)))
-
-
-def fit_of(marks, findings=(), **options):
-    return HandMadeFit(
-        events=read_events(marks[["document", "time", "row"]], word="row", **options),
-        chains=Chains(),
-        settings={"seed": 7, "note": HOSTILE},
-        tables={"summary": marks[["row"]], "occurrences": marks[:0]},
-        diagnostics=pd.DataFrame({"quantity": ["alpha"], "r_hat": [1.004]}),
-        verdict=Verdict(findings),
-        model_source=ModelSource("motifs", "mine.py", HOSTILE),
-        arrays={"timeline": marks.astype({"row": "category", "group": "category"})},
+def rows_of(table):
+    return table.locator("tbody tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
     )
 
 
-MARKS = pd.DataFrame(
-    {
-        "document": ["a", "a", "a", HOSTILE],
-        "time": [100, 150, 199, -5],
-        "row": ["x", HOSTILE, "x", "x"],
-        "group": [None, HOSTILE, "z", "z"],
-    }
-).replace({"document": {HOSTILE: "b" + HOSTILE}})
+def test_the_first_screen_says_what_was_found_and_how_far_to_trust_it(opened, planted):
+    fit = planted()
+    fit.settings["command"] = "stretto motifs 'my events.csv' --length 8 --out fit"
+    text = "The chains disagree on eta_scale (R-hat 1.23)."
+    fit.verdict = Verdict([Finding("problem", text, "Fit again with --length 12.")])
+    page = opened(fit)
+    first, second = page.locator("#claims li").all()
+    expect(first).to_contain_text("Motif 1: c → a → b, within 4 time units. It occurs 6 times.")
+    expect(second).to_contain_text("e and d, within 3 time units")
+    expect(second).to_contain_text("Only 2 of 4 chains found it.")
+    expect(page.locator("#claims .tag")).to_have_text(["trusted", "not trusted"])
+    expect(page.locator("#findings")).to_contain_text("on how widely a motif's table spreads (R")
+    assert "eta_scale" not in page.inner_text("#findings")
+    command = page.locator("#findings .command")
+    expect(command).to_have_text("stretto motifs 'my events.csv' --length 12 --out fit-length-12")
+    expect(command).to_be_in_viewport(ratio=1)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium")
-    if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+def test_a_card_has_the_words_in_order_and_the_occurrences_over_one_another(opened, planted):
+    page = opened(planted(since=pd.Timestamp("2026-03-02 09:00")))
+    card = page.locator("#card-0")
+    assert [row[:3] for row in rows_of(card)] == [
+        ["c", "0.0", "33%"],
+        ["a", "2.0", "33%"],
+        ["b", "4.0", "33%"],
+    ]
+    expect(card).to_contain_text("delay (s)")
+    expect(card).to_contain_text("It lasts 4 s and occurs 6 times: about once in 39 s")
+    expect(card).to_contain_text("In 1 the order is reversed.")
+    # The stretched and the reversed occurrence fall on the others, above the axis's label.
+    for dots, label in zip(card.locator(".dots:not(.grey)").all(), "024", strict=True):
+        assert dots.get_attribute("d").count("M") == 6
+        box, tick = dots.bounding_box(), card.locator(".axis span", has_text=label).bounding_box()
+        assert abs(box["x"] + box["width"] / 2 - tick["x"] - tick["width"] / 2) < 2
+        assert len(set(re.findall(r"M(\d+)", dots.get_attribute("d")))) == 1
 
 
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a fit's report. Any script error, dialog or request for another file fails."""
-    page, trouble, path = browser.new_page(offline=True), [], tmp_path / "report.html"
-    page.on("pageerror", trouble.append)
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda sent: sent.url == path.as_uri() or trouble.append(sent.url))
-
-    def open_report(fit):
-        path.write_text(render(fit), encoding="utf-8")
-        page.goto(path.as_uri())
-        expect(page.locator("#range")).not_to_be_empty(timeout=60_000)
-        page.locator("canvas").scroll_into_view_if_needed()
-        return page
-
-    yield open_report
-    page.close()
-    assert trouble == []
-
-
-def colours(page):
-    page.evaluate("new Promise(requestAnimationFrame)")
-    return {BLUE, ORANGE, GREY}.intersection(page.locator("canvas").evaluate(COLOURS))
-
-
-def point_at(page, across, down):
-    box = page.locator("canvas").bounding_box()
-    page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
-
-
-def test_the_verdict_comes_first_and_text_stays_text(opened):
-    page = opened(fit_of(MARKS, [Finding("problem", HOSTILE, "Raise --draws, or run `more <b>`.")]))
-    order = page.locator("section").evaluate_all("sections => sections.map(s => s.id)")
-    assert order == ["verdict", "result", "timeline", "checks", "traces", "settings"]
-    expect(page.locator("#verdict.problem h1")).to_have_text("Do not trust this fit yet.")
-    for place in (
-        "#verdict ul",
-        "#result",
-        "#legend",
-        "#document",
-        "#settings dl",
-        "#settings pre",
-    ):
+def test_users_text_stays_text(opened, planted):
+    fit = planted(labels=[HOSTILE, *"bcdef"])
+    fit.settings |= {"note": HOSTILE, "command": f"stretto motifs '{HOSTILE}' --out x"}
+    fit.model_source = replace(fit.model_source, text=HOSTILE)
+    fit.verdict = Verdict([Finding("problem", HOSTILE, "Try --draws 9, or `more <b>`.")])
+    page = opened(fit)
+    for place in ("#findings .command", "#card-0", "#table-motifs", "#settings dl", "details pre"):
         assert HOSTILE in page.locator(place).first.text_content()
-    expect(page.locator("#verdict")).to_contain_text("checks of word counts")
-    expect(page.locator("#verdict code")).to_have_text(["--draws", "more <b>"])
-    expect(page.locator("#checks")).to_contain_text("Add a word.")
-    expect(page.locator("#traces")).to_contain_text("1.004")
-    expect(page.locator("#settings")).to_contain_text("pymc")
-    assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth)") == [220] * 3
-    page.set_viewport_size({"width": 380, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    expect(page.locator("#findings code")).to_have_text(["--draws", "more <b>"])
 
 
-def test_the_timeline_zooms_moves_and_filters(opened):
-    page = opened(fit_of(MARKS))
-    shown = page.locator("#range")
-    expect(shown).to_have_text("100 to 200")
-    assert colours(page) == {BLUE, ORANGE, GREY}
-    page.click("#zoom-in")
-    expect(shown).to_have_text("125 to 175")
-    assert colours(page) == {BLUE}
-    point_at(page, 0.9, 0.5)
-    page.mouse.down()
-    point_at(page, 0.1, 0.5)
-    page.mouse.up()
-    expect(shown).to_have_text("150 to 200")
-    page.click("#show-all")
-    point_at(page, 0.995, 0.5)
-    expect(page.locator("#pointed")).to_have_text("x at 199: z")
-    page.mouse.wheel(0, -600)
-    expect(shown).not_to_have_text("100 to 200")
-    assert colours(page) == {ORANGE}
-    page.click("#show-all")
-    page.get_by_role("button", name="no motif").click()
-    assert colours(page) == {GREY}
-    page.select_option("#document", index=1)
-    expect(shown).to_have_text("-5 to -4")
-
-
-def test_spans_of_timestamps_keep_their_own_clock(opened):
-    time = pd.date_range("2024-07-01 09:00", periods=3, freq="h", tz="Asia/Kolkata")
-    marks = pd.DataFrame({"document": 0, "time": time, "row": "p", "group": ["a", "b", "a"]})
-    page = opened(fit_of(marks.assign(end=time + pd.Timedelta("1h")), bin="1min"))
-    expect(page.locator("#range")).to_have_text("2024-07-01 09:00 to 2024-07-01 11:01 UTC+0530")
-    point_at(page, 0.75, 0.2)
-    expect(page.locator("#pointed")).to_have_text("p at 2024-07-01 10:00 to 2024-07-01 11:00: b")
-
-
-def test_a_fit_that_found_nothing(opened):
-    fit = fit_of(MARKS)
-    fit.tables["summary"], fit.arrays["timeline"] = MARKS[:0], fit.timeline()[:0]
+def test_numbers_are_rounded_and_cut_tables_keep_what_matters(opened, planted):
+    fit = planted(repeats=tables.MOST_ROWS)
+    fit.occurrences.loc[190, "probability"] = 0.98765
+    replicates = np.random.default_rng(0).normal(size=(99, 2))
+    fit._checks = [Check("gaps", np.array([0, 9.0]), replicates, "xy", advice="Try --bin 2.")]
+    fit._pictures["check-gaps"] = fit._pictures["traces"]
     page = opened(fit)
-    expect(page.locator("#result")).to_contain_text("summary.csv has no rows.")
-    assert colours(page) == set()
+    assert [row[4] for row in rows_of(page.locator("#table-summary"))] == ["<0.001", "0.012"]
+    expect(page.locator("#table-summary dl")).to_contain_text("coupling_p")
+    cut = page.locator("#table-occurrences")
+    expect(cut).to_contain_text("The 100 rows of highest probability, then events, of 200.")
+    expect(cut.locator("a")).to_have_attribute("href", "occurrences.csv")
+    assert rows_of(cut)[0] == ["0", "1", "3900", "3904.0", "1", "no", "3", "0.99"]
+    assert not re.search(r"\b(null|None|nan|NaN)\b", page.text_content("main"))
+    expect(page.locator("#checks .command")).to_have_text("bin=2")
+    raster, motifs, check, traces = (i.get_attribute("alt") for i in page.locator("img").all())
+    assert "Motif 1 runs from c to b in 4 time units" in raster and "heat map" in motifs
+    assert "furthest from the model at y: 9," in check and "R-hat of 1.23" in traces
 
 
-def test_a_large_fit_is_bounded_and_says_so(opened):
-    random, size = np.random.default_rng(0), timeline.MOST_MARKS + 100_000
-    marks = pd.DataFrame({"document": 0, "time": np.arange(size) // 2})
-    marks = marks.assign(row=random.integers(0, 1000, size), group=random.integers(0, 2, size))
-    fit = fit_of(marks)
+def test_a_fit_that_found_nothing(opened, planted):
+    fit = planted()
+    fit.tables = {name: table[:0] for name, table in fit.tables.items()}
+    fit.assignments()["motif"] = pd.NA
     page = opened(fit)
-    assert len(page.content()) < 8e6
-    expect(page.locator("#bounded")).to_contain_text("first 1,200,000 of 1,300,000")
-    expect(page.locator("#range")).to_have_text("0 to 599999")
-    expect(page.locator("#result")).to_contain_text("The first 200 of 1,300,000 rows.")
-    assert colours(page) == {BLUE, ORANGE}
+    expect(page.locator("#findings")).to_contain_text("No pattern of words that lasts up to 8 time")
+    expect(page.locator("#legend button")).to_have_text(["no motif"])
+    expect(page.locator(".card, #spans")).to_have_count(0)
+
+
+def test_a_fit_of_the_first_release_is_judged_as_a_whole(opened, released):
+    fit = released("motifs")
+    fit.verdict = Verdict([Finding("problem", "The chains disagree.")])
+    page = opened(fit)
+    expect(page.locator("#claims li")).to_contain_text("<script> → $x^$ → =1+1 → 007 → NA")
+    expect(page.locator("#claims .tag")).to_have_text("provisional")
+    assert [row[1] for row in rows_of(page.locator("#card-0"))] == [f"{k}.0" for k in range(5)]
+
+
+def test_topics_are_named_and_a_colour_means_one_name(opened, released):
+    fit = released("influence")
+    for table in (fit.topics, fit.topic_words):  # The follower numbers its topics the other way.
+        table.loc[table["process"] == "follower", "topic"] ^= 1
+    fit.tables["topic_words"] = fit.topic_words.sort_values(["process", "topic"], kind="stable")
+    fit.pulls["topic"] ^= 1
+    page = opened(fit)
+    sentence = r"When leader is in (“.+”), follower is likelier to be in \1 1 time unit later\."
+    assert re.search(sentence, page.inner_text("#claims"))
+    seen = page.locator(".card .swatch").evaluate_all(
+        "all => all.map(one => [one.parentElement.textContent, one.style.cssText])"
+    )
+    assert len(seen) == 4 and len(set(map(tuple, seen))) == len({shade for _, shade in seen}) == 2
+    assert {name for name, _ in seen} == {"$x^$, <script>", "007, NA"}
+
+
+def test_each_edge_of_rates_has_a_sentence_and_its_certainty(opened, alarms):
+    page = opened(alarms)
+    link = page.locator("#claims li", has_text="link → route")
+    expect(link).to_contain_text(re.compile(r"set off about (9\d|10\d) of route .* (2|1\d\d) "))
+    expect(link).to_contain_text("Its probability is over 99%")
+    assert rows_of(page.locator("#card-0"))[0][0] == "link"
+    page.click("#next")
+    expect(page.locator("#pointed")).to_contain_text(re.compile(r"cascade \d+: root_process"))
+
+
+def test_uncertain_edges_say_why(opened, gauges):
+    edges = gauges.edges.iloc[[0] * 300].reset_index(drop=True)
+    edges.loc[1:5, "probability"] = [0.62, 0.95, 0.95, 0.7, 1]
+    edges.loc[2:5, "note"] = ["direction not settled", "both ways", "chains differ", "required"]
+    fit = replace(gauges, tables=gauges.tables | {"edges": edges}, verdict=Verdict([]))
+    fit._pictures, fit._checks = gauges._pictures, gauges._checks
+    page = opened(fit)
+    first, second = page.locator("#claims li").all()[:2]
+    expect(first).to_contain_text(
+        re.compile(r"pump is one .* level is 0\.\d\d of one lower .* 1 h")
+    )
+    expect(second).to_contain_text("Its probability is 62%.")
+    standings = ["trusted", "doubtful", "direction open", "both ways", "not trusted"]
+    expect(page.locator("#claims .tag")).to_have_text(standings)
+    expect(page.locator("#findings")).to_contain_text("195 more: 1 required, 194 trusted")
+    expect(page.locator("#findings")).to_contain_text("the 200 best supported of 300")
+
+
+def test_on_a_phone_nothing_hides_or_shrinks(opened, planted, alarms):
+    since = pd.Timestamp("2026-03-02 09:00", tz="Europe/Berlin")
+    for fit in (planted(labels=LONG, since=since, documents=3), alarms):
+        page = opened(fit, **PHONE)
+        page.evaluate(UNFOLD)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.locator("td, .tag").evaluate_all(BEYOND_THE_EDGE) == 0
+        scales = page.locator("img").evaluate_all("all => all.map(i => i.width / i.naturalWidth)")
+        assert min(scales) >= 0.59
+
+
+def test_print_unfolds_the_tables_and_keeps_the_colours(opened, planted):
+    page = opened(planted(labels=LONG), viewport={"width": 700, "height": 900})
+    page.evaluate("addEventListener('beforeprint', () => window.folded = "
+                  "document.querySelectorAll('details:not([open])').length)")  # fmt: skip
+    assert page.pdf().startswith(b"%PDF")
+    assert page.evaluate("folded") == 0 < page.locator("details:not([open])").count()
+    page.emulate_media(media="print")
+    page.evaluate(UNFOLD)
+    assert page.locator("td").evaluate_all(BEYOND_THE_EDGE) == 0
+    key = page.get_by_role("button", name="motif 1", exact=True)
+    shade = key.evaluate("key => getComputedStyle(key, '::before').borderTopColor")
+    assert shade == "rgb(31, 119, 180)"  # Printers drop backgrounds, but not borders.

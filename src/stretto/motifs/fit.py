@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -18,7 +19,6 @@ from stretto.data.options import whole_number
 from stretto.data.reading import read_events
 from stretto.errors import StrettoError
 from stretto.inference.workers import Workers
-from stretto.report import render
 from stretto.results.checks import Check
 from stretto.results.fit import Fit
 from stretto.results.run import Run
@@ -32,6 +32,8 @@ from .checks import predictive_checks
 from .complete import complete_draws
 from .fixed import FixedMotifs
 from .outcome import outcome
+from .page import page
+from .portraits import Portraits
 from .posterior import sample
 from .problem import Problem
 from .processes import as_processes
@@ -39,7 +41,6 @@ from .replay import Speeds
 from .scoring import completion_score
 from .scouting import scout
 from .summary.owners import nearest_occurrences
-from .summary.support import from_onset
 
 
 class MotifFit(Fit):
@@ -47,7 +48,7 @@ class MotifFit(Fit):
 
     kind = "motifs"
     main_table = "summary"
-    _page = render
+    _page = page
 
     @classmethod
     def _infer(cls, run: Run) -> Self:
@@ -168,25 +169,36 @@ class MotifFit(Fit):
         bins = self.settings["lags"] if bin is None else self.events.bins_in(bin, "bin")
         return as_processes(self.events, self.arrays["starts"], bins, self.summary, max_delay)
 
-    def figures(self) -> dict[str, Figure]:
-        lags = self.settings["lags"]
-        return {
-            "motifs": plots.motif_figure(self._tables, self.summary, self.events.words),
-            "raster": plots.raster_figure(self.events, self._word_order, self._event_motif, lags),
-        }
+    def plot_motif(self, motif: int, ax: Axes | None = None) -> Axes:
+        """How likely each of a motif's words is at each delay."""
+        return plots.plot_motif(self._portraits, motif, ax)
+
+    def plot_occurrences(self, motif: int, ax: Axes | None = None) -> Axes:
+        """The events in a motif's occurrences, laid over one another."""
+        return plots.plot_occurrences(self._portraits, motif, ax)
+
+    def plot_raster(
+        self,
+        ax: Axes | None = None,
+        *,
+        window: tuple[Any, Any] | None = None,
+        document: Any = None,
+        motifs: Any = None,
+        behaviour: Any = None,
+    ) -> Axes:
+        """The events, sorted and coloured by `motifs`: by default all, in their busiest window.
+
+        The other arguments are those of `stretto.report.plot_timeline`.
+        """
+        return plots.plot_raster(self._portraits, ax, window, document, motifs, behaviour)
+
+    def figures(self, *, motifs: Any = None, **raster: Any) -> dict[str, Figure]:
+        """The motifs and the raster. It takes the keywords of `plot_raster`."""
+        figure: Any = self.plot_raster(motifs=motifs, **raster).figure
+        return {"motifs": plots.motif_figure(self._portraits, motifs), "raster": figure}
 
     def timeline(self) -> pd.DataFrame:
-        events, names = self.events, [f"motif {m}" for m in self.summary["motif"]]
-        rows = np.repeat(np.arange(events.count.size), events.count)
-        place = np.argsort(self._word_order)[events.word[rows]]
-        return pd.DataFrame(
-            {
-                "document": pd.Categorical.from_codes(events.document[rows], events.documents),
-                "time": events.time_of(events.document[rows], events.bin[rows]),
-                "row": pd.Categorical.from_codes(place, events.words[self._word_order]),
-                "group": pd.Categorical.from_codes(self._event_motif - 1, pd.Index(names)),
-            }
-        )
+        return self._portraits.marks(list(self._portraits.motifs))
 
     def _compute_checks(self) -> list[Check]:
         draws = [self._problem.snapshots.draw(chain[-1]) for chain in self.chains.snapshots]
@@ -206,12 +218,5 @@ class MotifFit(Fit):
         return self.trace["assignments"]["motif"].to_numpy()
 
     @cached_property
-    def _tables(self) -> NDArray:
-        fixed = self._fixed
-        moved = [from_onset(*pair) for pair in zip(fixed.phi[:, :-1], fixed.onsets, strict=False)]
-        return np.array(moved).reshape(-1, len(self.events.words), fixed.length)
-
-    @cached_property
-    def _word_order(self) -> NDArray:
-        totals = np.bincount(self.events.word, self.events.count, len(self.events.words))
-        return plots.word_order(self._tables, self.summary, totals)
+    def _portraits(self) -> Portraits:
+        return Portraits(self)

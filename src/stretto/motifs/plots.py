@@ -1,97 +1,133 @@
-"""Pictures of a motif fit: each motif as word by lag, and the events coloured by motif."""
+"""Pictures of a motif fit: a motif as word by delay, its occurrences, and the raster."""
+
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 
-from stretto.data.events import Events
-from stretto.results.plotting import GREY, colour, new_figure, plain
+from stretto.report.raster import Window, chosen, draw_marks, label_rows, on_axis, window_in
+from stretto.results.plotting import GREY, as_numbers, colour, new_figure
 
-from .summary.tables import peak_lags, words_in_order
+from .portraits import MARGIN, Portrait, Portraits
 
 MOST_MOTIFS = 12
-MOST_WORDS = 24  # in one motif's panel
-MOST_LABELS = 80
-MOST_LENGTHS = 40  # of a motif, across the raster
-MOST_EVENTS = 20_000
+MOST_OVERLAID = 200
+MOST_NUMBERED = 40
+DURATIONS = 8  # of a motif, across the raster: with many more, a sequence would look upright
 
 
-def motif_figure(tables: NDArray, summary: pd.DataFrame, words: pd.Index) -> Figure:
-    shown = min(len(tables), MOST_MOTIFS)
+def numbers_in(portraits: Portraits, motifs: Any) -> list[int]:
+    return chosen(portraits.motifs if motifs is None else motifs, portraits.motifs, "motif")
+
+
+def plot_motif(portraits: Portraits, motif: int, ax: Axes | None = None) -> Axes:
+    one, axes, unit = _panel(portraits, motif, ax)
+    shades = LinearSegmentedColormap.from_list("motif", ["white", colour(motif - 1), "black"])
+    ends = (np.array([0, one.table.shape[1]]) - 0.5) * portraits.events.width / unit
+    axes.imshow(
+        one.table[one.words],
+        cmap=shades,
+        norm=PowerNorm(0.7, 0, 1.4 * one.table.max()),
+        extent=(ends[0], ends[1], one.words.size - 0.5, -0.5),
+        aspect="auto",
+        interpolation="none",
+    )
+    axes.set_xlim(ends[0], min(ends[1], (1 + MARGIN) * one.duration / unit))
+    axes.set_title(f"Motif {motif}: {one.about['occurrences']:,} times", size=10, y=1)
+    return axes
+
+
+def plot_occurrences(portraits: Portraits, motif: int, ax: Axes | None = None) -> Axes:
+    one, axes, unit = _panel(portraits, motif, ax)
+    laid = portraits.overlay(motif, MOST_OVERLAID)
+    x, y = laid.delay / unit, laid.row + 0.8 * (laid.height - 0.5)
+    for mine, shade in ((~laid.own, GREY), (laid.own, colour(motif - 1))):
+        axes.plot(x[mine], y[mine], ".", color=shade, markersize=3, markeredgewidth=0)
+    axes.set_xlim(-MARGIN * one.duration / unit, (1 + MARGIN) * one.duration / unit)
+    axes.set_title(f"Motif {motif}: {laid.occurrences:,} occurrences", size=10, y=1)
+    return axes
+
+
+def _panel(portraits: Portraits, motif: int, ax: Axes | None) -> tuple[Portrait, Axes, float]:
+    one = portraits.motifs[numbers_in(portraits, [motif])[0]]
+    axes = ax or new_figure(4.5, 1.5 + 0.14 * max(one.words.size, 8)).subplots()
+    name, unit = portraits.units.suiting(one.duration)
+    label_rows(axes, portraits.events.words[one.words])
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.set(xlabel=f"delay ({name})", ylabel="word")
+    return one, axes, unit
+
+
+def motif_figure(portraits: Portraits, motifs: Any = None) -> Figure:
+    numbers = numbers_in(portraits, motifs)
+    shown = numbers[:MOST_MOTIFS] if motifs is None else numbers
     if not shown:
         figure = new_figure(6, 1)
         figure.text(0.5, 0.5, "No motif was found.", ha="center", va="center")
         return figure
-    columns = min(shown, 4)
-    rows = -(-shown // columns)
-    figure = new_figure(0.6 + 2.6 * columns, 0.5 + 3.1 * rows)
-    for m, about in enumerate(summary[:shown].itertuples()):
-        axes = figure.add_subplot(rows, columns, m + 1)
-        order = words_in_order(tables[m], MOST_WORDS)
-        shades = LinearSegmentedColormap.from_list("motif", ["white", colour(m), "black"])
-        norm = PowerNorm(0.7, 0, 1.4 * tables[m].max())
-        axes.imshow(tables[m, order], cmap=shades, norm=norm, aspect="auto", interpolation="none")
-        axes.set_yticks(range(order.size), [plain(word, 14) for word in words[order]], fontsize=7)
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-        kind = "coupled" if about.words_coupled else "not coupled"
-        axes.set_title(f"Motif {about.motif}: {about.occurrences} times, {kind}", size=9, y=1)
-    rest = f"; the first {shown} of {len(tables)} motifs" * (shown < len(tables))
-    figure.supxlabel(f"lag in bins; darker is likelier{rest}", fontsize=10)
-    figure.supylabel("word", fontsize=10)
+    columns = min(len(shown), 3 if len(shown) in (5, 6, 9) else 4)
+    rows, words = -(-len(shown) // columns), max(portraits.motifs[k].words.size for k in shown)
+    figure = new_figure(1 + 2.4 * columns, 0.3 + (1.2 + 0.11 * max(words, 8)) * rows)
+    for k, number in enumerate(shown):
+        axes = plot_motif(portraits, number, figure.add_subplot(rows, columns, k + 1))
+        axes.set_ylabel("word" * (k % columns == 0))
+    rest = f"; the first {len(shown)} of {len(numbers)} motifs" * (len(shown) < len(numbers))
+    figure.supxlabel(f"Darker is likelier{rest}", fontsize=9)
     return figure
 
 
-def word_order(tables: NDArray, summary: pd.DataFrame, totals: NDArray) -> NDArray:
-    """Words grouped by the motif that they belong to most, and sorted by their place in it."""
-    home, place = np.full(totals.size, len(tables)), np.zeros(totals.size)
-    shares = tables.sum(axis=2) * summary["events"].to_numpy()[:, None] / np.maximum(totals, 1)
-    # A coupled motif has first claim on a word, even from the motif of that word's own bursts.
-    coupled = summary["words_coupled"].to_numpy()
-    for group in (np.flatnonzero(~coupled), np.flatnonzero(coupled)):
-        if group.size:
-            words = np.flatnonzero(shares[group].max(axis=0) >= 0.15)
-            home[words] = group[shares[group][:, words].argmax(axis=0)]
-            place[words] = peak_lags(tables[home[words], words])
-    return np.lexsort((place, home))
+def plot_raster(
+    portraits: Portraits,
+    ax: Axes | None = None,
+    window: tuple[Any, Any] | None = None,
+    document: Any = None,
+    motifs: Any = None,
+    behaviour: Any = None,
+) -> Axes:
+    events, numbers = portraits.events, numbers_in(portraits, motifs)
+    shown = window_in(events, window, document)
+    if window is None:
+        shown = busiest(portraits, numbers, None if document is None else shown.document)
+    marks, other = portraits.marks(numbers), "no motif" if motifs is None else "other"
+    axes = draw_marks(marks, events, portraits.units, shown, ax, behaviour, other)
+    axes.set_ylabel("word, by its place in its motif" if numbers else "word")
+
+    likely = portraits.likely(numbers)
+    likely = likely[likely["document"] == events.documents[shown.document]]
+    spans = np.column_stack([as_numbers(likely[name]) for name in ("start", "end")])
+    inside = (spans[:, 1] > shown.start) & (spans[:, 0] < shown.end)
+    if inside.sum() <= MOST_NUMBERED:
+        where: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": True}
+        spans = on_axis(spans[inside].clip(shown.start, shown.end), events)
+        for (start, end), (row, motif) in zip(spans, likely["motif"][inside].items(), strict=True):
+            axes.axvspan(start, end, color=colour(motif - 1), alpha=0.08, lw=0)
+            axes.text(start, 0.995, str(row), color=colour(motif - 1), size=7, va="top", **where)
+        bottom, top = axes.get_ylim()
+        axes.set_ylim(bottom, top - (bottom - top) * 0.14 * axes.figure.dpi / axes.bbox.height)
+    return axes
 
 
-def raster_figure(events: Events, order: NDArray, motif: NDArray, length: int) -> Figure:
-    """The busiest stretch that stays legible. `motif` has one entry an event, 0 for none."""
-    document, time, word = (
-        np.repeat(a, events.count) for a in (events.document, events.bin, events.word)
+def legible_width(portraits: Portraits, numbers: list[int]) -> float:
+    durations = [portraits.motifs[number].duration for number in numbers]
+    return DURATIONS * float(np.median(durations or [portraits.lags * portraits.events.width]))
+
+
+def busiest(portraits: Portraits, numbers: list[int], document: int | None = None) -> Window:
+    """The legible window with most events of these motifs, or else with most events."""
+    events, width = portraits.events, legible_width(portraits, numbers)
+    order, keys = portraits.in_order
+    weight = np.isin(portraits.motif[order], numbers) + 1e-3
+    if document is not None:
+        weight *= keys.real == document
+    total = np.append(0, weight.cumsum())
+    starts = np.arange(0, keys.size, 1 + keys.size // 5000)
+    held = total[np.searchsorted(keys, keys[starts] + 0.95j * width)] - total[starts]
+    best = keys[starts[held.argmax()]]
+    whole = window_in(
+        events, None, events.documents[int(best.real) if document is None else document]
     )
-    width = MOST_LENGTHS * length
-    stretch = document * (events.spans.max() // width + 1) + time // width
-    _, first, place = np.unique(stretch, return_index=True, return_inverse=True)
-    best = np.bincount(place, (motif > 0) + 1e-3).argmax()
-    shown = np.flatnonzero(place == best)[:MOST_EVENTS]
-    x, y = events.time_of(document[shown], time[shown]), np.argsort(order)[word[shown]]
-
-    figure = new_figure(11, np.clip(1.6 + 0.085 * order.size, 3, 8))
-    axes, handles = figure.subplots(), []
-    size = np.clip(260 / order.size, 2, 6)
-    for number in np.unique(motif[shown]):
-        mine, shade = motif[shown] == number, colour(number - 1) if number else GREY
-        axes.plot(x[mine], y[mine], "|", color=shade, markersize=size, markeredgewidth=1.3)
-        label = f"motif {number}" if number else "no motif"
-        handles.append(Line2D([], [], color=shade, marker="s", linestyle="", label=label))
-    figure.legend(handles=handles[:20], loc="outside right upper", frameon=False, fontsize=9)
-    ticks = np.arange(0, order.size, -(-order.size // MOST_LABELS))
-    axes.set_yticks(ticks, [plain(word, 20) for word in events.words[order[ticks]]], fontsize=6)
-    axes.set(xlabel="time", ylabel="word, by its place in its motif", ylim=(order.size, -1))
-    axes.margins(x=0.005)
-    if events.timestamps:
-        dates = AutoDateLocator(tz=events.timezone)
-        axes.xaxis.set_major_locator(dates)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(dates, tz=events.timezone))
-    title = "Events by motif"
-    if shown.size < motif.size:
-        label = plain(events.documents[document[first[best]]])
-        title += ": the busiest stretch" + f", in document {label}" * (events.spans.size > 1)
-    axes.set_title(title, loc="left", y=1)
-    return figure
+    start = max(whole.start, min(best.imag - 0.025 * width, whole.end - width))
+    return Window(whole.document, start, min(whole.end, start + width))

@@ -1,52 +1,84 @@
-"""The page of a fit: what goes on it, and how its values are written."""
+"""The page of a fit: the kind's contents, and all that every fit has."""
 
-import json
 import re
 import struct
 from base64 import b64encode
+from functools import cache, partial
 from importlib import resources
 from typing import Any
 
-import pandas as pd
-from jinja2 import Environment, StrictUndefined
+import numpy as np
+from jinja2 import Environment, StrictUndefined, Template
 
 from stretto.kinds import kinds
+from stretto.results.checks import Check
 from stretto.results.fit import Fit
 
+from .advice import Adviser, commands_in
+from .contents import Contents, Listing, Picture
+from .tables import cut, settings_of
+from .terms import CHAINS, TERMS, in_plain_words, meaning
 from .timeline import pack_timeline
+from .wording import Units, counted, listed, number
 
-MOST_ROWS = 200
-_WRITTEN_IN_FULL = ("time", "start", "end", "word", "document", "process", "source", "target")
+FIRST_CLAIMS = 5  # Others are folded, so that the verdict's reasons stay near the top.
+MOST_CLAIMS = 200
 
 
-def render(fit: Fit) -> str:
+def render(fit: Fit, contents: Contents | None = None) -> str:
     """The whole of report.html."""
-    files = resources.files(__package__)
-    style, script, template = (
-        (files / name).read_text(encoding="utf-8")
-        for name in ("style.css", "timeline.js", "page.html")
+    contents, kind, units = contents or Contents(), kinds()[fit.kind], Units.of(fit)
+    terms = TERMS | dict(contents.terms)
+    images = {name: _image(name, png) for name, png in fit.pictures().items()}
+    traces = images.pop("traces", None)
+    check_images = [images.pop(name) for name in list(images) if name.startswith("check-")]
+    tables = {}
+    for name, frame in fit.tables.items():
+        listing = contents.listings.get(name, Listing())
+        tables[name] = cut(frame, units, listing.by), listing.caption or kind.captions.get(name, "")
+    commands = commands_in(fit.settings.get("command"))
+    commands[:1] = [list(contents.command)] if contents.command else commands[:1]
+    processes = () if fit.events.processes is None else list(map(str, fit.events.processes))
+    diagnostics = fit.diagnostics.assign(
+        meaning=[meaning(name, terms) for name in fit.diagnostics["quantity"]]
     )
-    pictures = {name: _picture(name, png) for name, png in fit.pictures().items()}
-    traces = pictures.pop("traces", None)
-    check_pictures = [pictures.pop(name) for name in list(pictures) if name.startswith("check-")]
-    tables = {name: _table(frame) for name, frame in fit.tables.items()}
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["with_code"] = _with_code
-    return environment.from_string(template).render(
+    said = " ".join(finding.text for finding in fit.verdict.findings if finding.level != "note")
+    return _template().render(
         fit=fit,
-        title=kinds()[fit.kind].title,
-        captions=kinds()[fit.kind].captions,
-        style=style,
-        script=script,
-        pictures=pictures.values(),
-        main_table=tables.pop(fit.main_table),
+        title=kind.title,
+        contents=contents,
+        claims=(contents.claims[:FIRST_CLAIMS], contents.claims[FIRST_CLAIMS:MOST_CLAIMS]),
+        units=units,
+        terms=terms,
+        plainly=partial(in_plain_words, quantities=list(diagnostics["quantity"]), terms=terms),
+        adviser=Adviser(commands, processes, contents.displaces),
+        about_chains=CHAINS,
+        names_chains=bool(re.search("chain|R-hat", said)),
+        pictures=[(images.pop(n), about) for n, about in contents.pictures.items() if n in images],
+        other_pictures=list(images),
         tables=tables,
-        timeline=pack_timeline(fit.timeline(), fit.events),
-        checks=list(zip(fit.checks(), check_pictures, strict=True)),
-        traces=traces,
-        diagnostics=_table(fit.diagnostics),
-        settings={name: _setting(value) for name, value in fit.settings.items()},
+        timeline=pack_timeline(fit.timeline(), fit.events, contents, units),
+        checks=[
+            (check, image, _about_check(check))
+            for check, image in zip(fit.checks(), check_images, strict=True)
+        ],
+        traces=traces and (traces, _about_traces(fit)),
+        diagnostics=cut(diagnostics, units),
+        settings=settings_of(fit),
     )
+
+
+@cache
+def _template() -> Template:
+    files = resources.files(__package__)
+    style, script, macros, page = (
+        (files / name).read_text(encoding="utf-8")
+        for name in ("style.css", "timeline.js", "macros.html", "page.html")
+    )
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters |= {"with_code": _with_code, "outline": _outline, "dots": _dots}
+    environment.filters |= {"counted": counted, "listed": listed}
+    return environment.from_string(macros + page, {"style": style, "script": script})
 
 
 def _with_code(advice: str) -> list[str]:
@@ -54,35 +86,43 @@ def _with_code(advice: str) -> list[str]:
     return [piece.strip("`") for piece in re.split(r"(`[^`]+`|--[a-z][a-z-]*)", advice)]
 
 
-def _picture(name: str, png: bytes) -> dict[str, Any]:
+def _points(xy: np.ndarray) -> list[str]:
+    """On a strip of 1000 by 100."""
+    return [f"{x:.0f} {y:.0f}" for x, y in zip(1000 * xy[0], 100 - 100 * xy[1], strict=True)]
+
+
+def _outline(xy: np.ndarray) -> str:
+    return f"M{1000 * xy[0, 0]:.0f} 100L{' '.join(_points(xy))}V100z" if xy.size else ""
+
+
+def _dots(xy: np.ndarray) -> str:
+    return "".join(f"M{point}h0" for point in _points(xy))
+
+
+def _image(name: str, png: bytes) -> dict[str, Any]:
     width, height = struct.unpack(">II", png[16:24])
     return {"name": name, "width": width, "height": height, "data": b64encode(png).decode()}
 
 
-def _table(frame: pd.DataFrame) -> dict[str, Any]:
-    shown = frame.head(MOST_ROWS)
-    cells = [[_cell(value, name) for value in shown[name]] for name in shown]
-    return {
-        "columns": list(frame.columns),
-        "numeric": [dtype.kind in "iuf" for dtype in frame.dtypes],
-        "rows": list(zip(*cells, strict=True)),
-        "total": len(frame),
-    }
+def _about_check(check: Check) -> Picture:
+    replicated = np.ma.masked_invalid(np.asarray(check.replicated, float))
+    mean, spread = replicated.mean(axis=0), replicated.std(axis=0)
+    away = (abs(check.observed - mean) / (spread + spread.mean() / 10 + 1e-12)).filled(0)
+    worst = int(np.nan_to_num(away).argmax())
+    furthest = (
+        f"The data are furthest from the model at {check.labels[worst]}: "
+        f"{number(check.observed[worst])}, where it expects {number(mean.filled(np.nan)[worst])}."
+    )
+    what = f"{check.y_label or check.name} by {check.x_label or 'statistic'}"
+    description = f"The observed {what}, as points on the ranges that the model expects."
+    return Picture("" if check.passed else furthest, f"{description} {furthest}", 0.72)
 
 
-def _cell(value: Any, column: str) -> str:
-    if pd.isna(value) is True:
-        return ""
-    if pd.api.types.is_bool(value):
-        return "yes" if value else "no"
-    if not pd.api.types.is_float(value):
-        return str(value)
-    if column in _WRITTEN_IN_FULL:
-        return f"{value:.13g}"
-    if column == "r_hat":
-        return f"{value:.3f}"
-    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def _setting(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _about_traces(fit: Fit) -> Picture:
+    worst = fit.diagnostics.dropna(subset="r_hat").nlargest(1, "r_hat")
+    agreement = "".join(
+        f" They agree least on {row.quantity}, with an R-hat of {row.r_hat:.2f}."
+        for row in worst.itertuples()
+    )
+    caption = "Chains that agree overlap in one level band."
+    return Picture(caption, f"A line for each chain through its draws of a quantity.{agreement}")

@@ -1,9 +1,12 @@
 """What all pictures share. Figures stay out of pyplot, so they need no screen and no closing."""
 
+import colorsys
 import io
 import warnings
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
@@ -25,7 +28,19 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def colour(index: int) -> Any:
-    return COLOURS[index % len(COLOURS)]
+    """No two are the same. Past the palette, hues go round by the golden angle."""
+    if index < len(COLOURS):
+        return COLOURS[index]
+    return (*colorsys.hls_to_rgb(index * 0.381966 % 1, (0.3, 0.45, 0.62)[index % 3], 0.65), 1.0)
+
+
+def as_numbers(times: Any) -> np.ndarray:
+    """Times as floats in the input's unit. Timestamps become seconds since 1970."""
+    index = pd.Index(times)
+    if not isinstance(index, pd.DatetimeIndex):
+        return index.to_numpy(float, na_value=np.nan)
+    utc = index.tz_convert(None) if index.tz else index
+    return (utc.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
 def plain(label: object, longest: int = 30) -> str:

@@ -13,7 +13,6 @@ from stretto.data.events import Events
 from stretto.data.options import whole_number
 from stretto.errors import StrettoError
 from stretto.models.direct import Floats
-from stretto.report import render
 from stretto.results.score import Score
 from stretto.samplers.rates.precedents import TooDense, precedents_of
 from stretto.samplers.rates.step import RateStep
@@ -22,6 +21,7 @@ from ..direct import DirectFit
 from . import plots
 from .causes import EDGE, OWN
 from .checks import predictive_checks
+from .page import page
 from .problem import RateProblem
 from .reading import read_streams
 from .scoring import log_predictive
@@ -32,7 +32,7 @@ class RateFit(DirectFit):
     """Which processes' events set off which, after what delay, and what caused each event."""
 
     kind = "rates"
-    _page = render
+    _page = page
     _problem_type, _step_type = RateProblem, RateStep
     _weights, _traced = "response", ("strength", "delay")
     _summarise, _checked = staticmethod(summarise), staticmethod(predictive_checks)

@@ -19,7 +19,6 @@ from stretto.data.reading import read_events
 from stretto.errors import StrettoError
 from stretto.inference.chains import Chains
 from stretto.models.influence.assemble import Assemble, Floats
-from stretto.report import render
 from stretto.results.checks import Check
 from stretto.results.diagnostics import diagnose
 from stretto.results.fit import Fit
@@ -31,6 +30,7 @@ from . import plots
 from .checks import predictive_checks
 from .covariates import from_arrays, to_arrays
 from .graph import search
+from .page import page
 from .posterior import draw
 from .problem import Problem
 from .tables import parameter_draws, result_tables
@@ -44,7 +44,7 @@ class InfluenceFit(Fit):
 
     kind = "influence"
     main_table = "edges"
-    _page = render
+    _page = page
 
     @classmethod
     def _infer(cls, run: Run, drivers: Events | None = None) -> Self:

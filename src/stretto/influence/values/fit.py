@@ -12,13 +12,13 @@ from scipy.stats import norm
 from stretto.data.covariates import read_covariates, to_arrays
 from stretto.data.reading import read_events
 from stretto.models.direct import Floats
-from stretto.report import render
 from stretto.results.plotting import GREY, colour, new_figure, plain
 from stretto.results.score import BLOCKS, Score, block_of
 from stretto.samplers.values.step import ValueStep
 
 from ..direct import DirectFit
 from .checks import predictive_checks
+from .page import page
 from .problem import ValueProblem
 from .tables import summarise
 
@@ -29,7 +29,7 @@ class ValueFit(DirectFit):
     """Which measurements move which, at what lag and by how much."""
 
     kind = "values"
-    _page = render
+    _page = page
     _problem_type, _step_type = ValueProblem, ValueStep
     _weights, _traced = "effect", ("link_effect",)
     _summarise, _checked = staticmethod(summarise), staticmethod(predictive_checks)

@@ -1,0 +1,96 @@
+"""What every kind of influence hands to the report: a claim for each edge, and the graph."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from stretto.report.contents import Claim, Level, Picture
+from stretto.report.page import MOST_CLAIMS
+from stretto.report.wording import chance, counted, listed, shortened
+
+from .pairs import BOTH_WAYS, UNSETTLED
+
+LIKELY = 0.9
+TERMS = {
+    "edges": "the number of edges",
+    "density": "how common edges are",
+    "max_lag": "the most bins that an edge may take",
+    "period": "of a clock that drives the processes",
+    "covariates": "known drivers",
+    "require": "edges that were demanded",
+    "forbid": "edges that were ruled out",
+    "lag": "the delay in bins",
+}
+DISPLACES = {
+    "--emission": (
+        *("--levels", "--topics", "--full-tables", "--max-parents", "--method"),
+        *("--max-delay", "--neighbours", "--model"),
+    )
+}
+
+
+def lead(fit: Any, meaning: str) -> str:
+    """`meaning` finishes the sentence "An edge A → B says that"."""
+    if not len(fit.edges):
+        return "No process was shown to act on another. A weak edge may still be there."
+    return (
+        f"An edge A → B says that {meaning}. A hidden common cause can make it look so too. "
+        "The best supported come first."
+    )
+
+
+def edge_claims(fit: Any, sentence: Callable[[Any], str]) -> list[Claim]:
+    """`sentence` is given a row of the edges."""
+    return [
+        Claim(
+            edge_title(edge),
+            sentence(edge) if k < MOST_CLAIMS else "",
+            *_standing(edge, fit.verdict.trusted),
+        )
+        for k, edge in enumerate(fit.edges.itertuples())
+    ]
+
+
+def edge_title(edge: Any) -> str:
+    return f"{shortened(edge.source)} → {shortened(edge.target)}"
+
+
+def _standing(edge: Any, fit_is_trusted: bool) -> tuple[Level, str, str]:
+    probability = f"Its probability is {chance(edge.probability)}"
+    if edge.note == "required":
+        return "note", "required", "It was demanded, not found."
+    if pd.isna(edge.probability):
+        return "warning", "unconfirmed", "The search chose it, but chains did not confirm it."
+    if edge.note == BOTH_WAYS:
+        return "warning", "both ways", f"{probability}, but the reverse edge was found too."
+    if edge.note == UNSETTLED:
+        return "warning", "direction open", f"{probability}, but it may run the other way."
+    if isinstance(edge.note, str) and edge.note:
+        return "problem", "not trusted", f"{probability}, but {edge.note}."
+    if edge.probability < LIKELY:
+        return "warning", "doubtful", f"{probability}."
+    if not fit_is_trusted:
+        return "warning", "provisional", f"{probability}, but the fit as a whole has not settled."
+    return "trusted", "trusted", f"{probability}."
+
+
+def graph_pictures(fit: Any) -> dict[str, Picture]:
+    """None is worth showing if there is no edge."""
+    edges, processes = fit.edges, fit.events.processes
+    if not len(edges):
+        return {}
+    names = listed((edge_title(edge) for edge in edges[:9].itertuples()), 8)
+    graph = Picture(
+        "Arrows run from the process that acts to the one that it acts on.",
+        f"A graph of {counted(len(processes), 'process', 'processes')} and "
+        f"{counted(len(edges), 'edge')}. The best supported are {names}.",
+        0.6 if len(processes) <= 12 else 0.8,
+    )
+    busiest = edges["source"].value_counts()
+    matrix = Picture(
+        "Each row is a source and each column a target. The darker a cell, the more evidence.",
+        f"A matrix of all pairs of processes, with {counted(len(edges), 'edge')}. "
+        f"{shortened(busiest.index[0])} sends the most, {busiest.iloc[0]}.",
+    )
+    return {"graph": graph, "pairs": matrix, "matrix": matrix}

@@ -1,0 +1,115 @@
+"""What a fit of rates hands to the report."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from stretto.report import render
+from stretto.report.contents import Card, Contents, Listing, Picture, Row, Spans
+from stretto.report.wording import Units, listed, number, percent, shortened
+
+from ..page import DISPLACES, TERMS, edge_claims, edge_title, graph_pictures, lead
+
+MOST_ROWS = 15
+_TERMS = {
+    "strength": "the number of events that one sets off",
+    "weakness": "how weak edges are as a rule",
+    "likeness": "how alike the documents' rates are",
+    "max_delay": "the longest that an edge may take",
+    "max_delay_assumed": "whether that was left to the default",
+    "neighbours": "pairs of documents that act on one another",
+    "settled": "whether the direction holds when stretches of time are resampled",
+}
+
+
+def page(fit: Any) -> str:
+    contents = Contents(
+        lead=lead(fit, "events of A set off events of B"),
+        claims=edge_claims(fit, partial(_sentence, units=Units.of(fit))),
+        cards_title="Causes",
+        cards_lead="Each event is traced back through its likeliest causes to a root: an event "
+        "that no other set off.",
+        cards=[_roots(fit.causes), _shares(fit.shares)] if len(fit.edges) else [],
+        pictures=_pictures(fit),
+        listings={"shares": Listing(by=["events"]), "responses": Listing(by=["rate_low"])},
+        terms=TERMS | _TERMS,
+        timeline_lead="Each tick is an event, coloured by its likeliest cause. A numbered bar "
+        "marks each cascade: a root, and all the events that follow from it.",
+        ungrouped="set off by no event",
+        spans=_cascades(fit),
+        opening=30 * fit.edges["delay"].max() if len(fit.edges) else None,
+        displaces=DISPLACES,
+    )
+    return render(fit, contents)
+
+
+def _sentence(edge: Any, units: Units) -> str:
+    source, target = shortened(edge.source), shortened(edge.target)
+    return (
+        f"100 events of {source} set off about {number(100 * edge.strength, 2)} of {target} "
+        f"({number(100 * edge.strength_low, 2)} to {number(100 * edge.strength_high, 2)}), "
+        f"on average {units.duration(edge.delay)} later. "
+        f"That is {percent(edge.share)} of the events of {target}."
+    )
+
+
+def _roots(causes: pd.DataFrame) -> Card:
+    elsewhere = causes[causes["root_process"].astype(object) != causes["process"]]
+    counts = elsewhere.groupby("root_process", observed=True)["root"].agg(["nunique", "size"])
+    counts = counts.sort_values("size", ascending=False, kind="stable")
+    rows = [
+        Row([shortened(name, 60), f"{roots:,}", f"{size:,}", percent(size / len(causes))])
+        for name, roots, size in counts[:MOST_ROWS].itertuples()
+    ]
+    return Card(
+        "Root causes",
+        f"{percent(len(elsewhere) / len(causes))} of events go back to a root in another process.",
+        ["root process", "cascades", "events that follow in others", "share of all events"],
+        rows,
+        f"The {MOST_ROWS} of {len(counts)} with most events." * (len(counts) > MOST_ROWS),
+    )
+
+
+def _shares(shares: pd.DataFrame) -> Card:
+    shown = shares.sort_values("edges", ascending=False, kind="stable")[:MOST_ROWS]
+    rest = (1 - shown["edges"] - shown["own_burst"]).clip(0)
+    columns = zip(shown["process"], shown["edges"], shown["own_burst"], rest, strict=True)
+    return Card(
+        "What sets off each process",
+        "The share of its events that each kind of cause explains.",
+        ["process", "other processes", "its own bursts", "no event"],
+        [Row([shortened(name, 60), *map(percent, parts)]) for name, *parts in columns],
+        f"The {MOST_ROWS} of {len(shares)} that others explain most." * (len(shares) > MOST_ROWS),
+    )
+
+
+def _cascades(fit: Any) -> Spans:
+    causes = fit.causes
+    table = causes.groupby("root").agg(
+        end=("time", "max"), events=("time", "size"), processes=("process", "nunique")
+    )
+    table = table[table["processes"] > 1]
+    roots = causes.loc[table.index, ["document", "process", "time"]]
+    table = roots.rename(columns={"process": "root_process", "time": "start"}).join(table)
+    caption = (
+        "The cascades that reach another process, numbered by their root's `event` in causes.csv."
+    )
+    return Spans("cascade", caption, table, None, table["processes"] + table["events"] / 1000)
+
+
+def _pictures(fit: Any) -> dict[str, Picture]:
+    graphs, units, top = graph_pictures(fit), Units.of(fit), fit.shares.nlargest(1, "edges").iloc[0]
+    delays = (
+        f"{edge_title(e)} takes {units.duration(e.delay)}" for e in fit.edges[:4].itertuples()
+    )
+    responses = Picture(
+        "How much one event of the source raises the target's rate, at each delay.",
+        f"A curve over delay for each edge. On average {listed(delays)}.",
+    )
+    shares = Picture(
+        "What sets off the events of each process.",
+        "A bar for each process, divided among its causes. Other processes explain most of "
+        f"{shortened(top['process'])}: {percent(top['edges'])} of its events.",
+    )
+    return graphs | {"responses": responses, "shares": shares}

@@ -1,0 +1,36 @@
+"""A name for each topic, from the words that mark it out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import rel_entr
+
+from stretto.report.wording import shortened
+
+MOST_WORDS = 3
+
+
+def topic_names(topic_words: pd.DataFrame) -> dict[tuple[Any, int], str]:
+    """By process and topic. Topics of different processes share a name if they share its words.
+
+    A word leads if it is likely in the topic, and likelier there than in the process's others.
+    """
+    names = {}
+    for process, rows in topic_words.groupby("process", sort=False, observed=True):
+        table = rows["probability"].to_numpy().reshape(rows["topic"].max() + 1, -1)
+        lead = rel_entr(table, table.mean(axis=0)) if len(table) > 1 else table
+        own = []
+        for weights in lead:
+            words = np.argsort(-weights, kind="stable")[:MOST_WORDS]
+            words = np.sort(words[weights[words] >= weights.max() / 3])
+            own.append(", ".join(shortened(word, 24) for word in rows["word"].iloc[words]))
+        for topic, name in enumerate(own):
+            twins = own[:topic].count(name)
+            names[process, topic] = name + f" ({twins + 1})" * bool(twins)
+    return names
+
+
+def legend_of(names: dict[tuple[Any, int], str]) -> pd.Index:
+    """Each name once. Its position sets its colour, in every picture."""
+    return pd.Index(list(dict.fromkeys(names.values())))

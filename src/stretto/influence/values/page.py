@@ -1,0 +1,45 @@
+"""What a fit of values hands to the report."""
+
+from functools import partial
+from typing import Any
+
+from stretto.report import render
+from stretto.report.contents import Contents, Picture
+from stretto.report.wording import Units, listed, number, shortened
+
+from ..page import DISPLACES, TERMS, edge_claims, edge_title, graph_pictures, lead
+
+_TERMS = {
+    "link_effect": "the effect",
+    "spread": "how large effects are as a rule",
+    "settled": "whether the direction holds when stretches of time are resampled",
+}
+
+
+def page(fit: Any) -> str:
+    sizes = (f"{number(e.effect, 2)} for {edge_title(e)}" for e in fit.edges[:4].itertuples())
+    effects = Picture(
+        "How far the target moves when the source is one standard deviation higher.",
+        f"Each edge's effect as a point on its 95% interval: {listed(sizes)}.",
+    )
+    contents = Contents(
+        lead=lead(fit, "A helps to predict B, beyond B's own past and the other processes"),
+        claims=edge_claims(fit, partial(_sentence, units=Units.of(fit))),
+        pictures=graph_pictures(fit) | {"effects": effects},
+        terms=TERMS | _TERMS,
+        timeline_lead="When each process is in the highest or the lowest third of its values.",
+        opening=500 * fit.events.width,
+        displaces=DISPLACES,
+    )
+    return render(fit, contents)
+
+
+def _sentence(edge: Any, units: Units) -> str:
+    sign = 1 if edge.effect > 0 else -1
+    low, high = sorted([sign * edge.effect_low, sign * edge.effect_high])
+    when = f"{units.duration(edge.delay, 3)} later" if edge.lag else "at the same time"
+    return (
+        f"When {shortened(edge.source)} is one standard deviation higher, {shortened(edge.target)} "
+        f"is {abs(edge.effect):.2f} of one {'higher' if sign > 0 else 'lower'} "
+        f"({low:.2f} to {high:.2f}) {when}."
+    )

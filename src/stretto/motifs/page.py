@@ -1,0 +1,239 @@
+"""What a motif fit hands to the report."""
+
+from importlib import resources
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_hex
+from matplotlib.ticker import MaxNLocator
+
+from stretto.report import render
+from stretto.report.advice import commands_in
+from stretto.report.contents import (
+    Card,
+    Claim,
+    Contents,
+    Level,
+    Listing,
+    Picture,
+    Row,
+    Spans,
+    Strip,
+)
+from stretto.report.wording import counted, listed, number, percent, shortened
+from stretto.results.plotting import colour
+
+from .plots import MOST_MOTIFS, legible_width
+from .portraits import LIKELY, MARGIN, Portrait, Portraits
+from .summary.tables import words_in_order
+
+MOST_OVERLAID = 40
+MOST_DOTS = 400  # in one word's strip
+
+TERMS = {
+    "alpha": "the occurrences expected in a document",
+    "eta_scale": "how widely a motif's table spreads",
+    "background_share": "the share of steady events in no pattern, burst or echo",
+    "steadiness": "how closely each word follows the shared slow drift",
+    "echo_share": "the share of events that echo their own word",
+    "burst_share": "the share of events in bursts of one word",
+    "motif_share": "the share of events in motifs",
+    "n_motifs": "the number of motifs",
+    "n_occurrences": "the number of occurrences",
+    "occurrences": "how often it occurs, counting the occurrences that are likelier than not",
+    "events": "how many events it holds, on average over the draws",
+    "words_coupled": "whether its words keep time with one another, beyond their own bursts",
+    "coupling_p": "how often chance would make its words keep time as well as this",
+    "ordered": "whether the order of its words matters, and not only their coinciding",
+    "stretch": "1 for the motif as it is listed, 2 if it takes twice as long",
+    "reversed": "whether its words come in the opposite order",
+    "lag": "the delay from the motif's start, in bins",
+    "length": "the longest that a motif may last",
+    "lags": "the length in bins",
+    "sweeps": "passes over the events in each draw",
+    "slots": "storage for motifs",
+    "paper": "whether the paper's model and sampler were used as printed",
+}
+_LISTINGS = {
+    "summary": Listing("One row for each motif.", ["events"]),
+    "motifs": Listing("The `probability` that an event of a motif has this word and lag."),
+    "occurrences": Listing(
+        "When each motif occurs, and the `probability` that it does.", ["probability", "events"]
+    ),
+}
+
+
+def page(fit: Any) -> str:
+    portraits: Portraits = fit._portraits
+    motifs, words = list(portraits.motifs.values()), fit.events.words
+    claims = [_claim(fit, portraits, one, k) for k, one in enumerate(motifs)]
+    likely = portraits.likely(list(portraits.motifs))
+    cards = f" These are the first {MOST_MOTIFS} motifs." * (len(motifs) > MOST_MOTIFS)
+    contents = Contents(
+        lead=_lead(portraits),
+        claims=claims,
+        cards_title="Motifs",
+        cards_lead="Each card lists a motif's words in order, with their usual delay and their "
+        "share of its events. Beside them its occurrences are laid over one another: a dot is "
+        "an event, grey if it is not the motif's own, and the shade is what the model expects."
+        + cards,
+        cards=[_card(portraits, *pair) for pair in zip(motifs[:MOST_MOTIFS], claims, strict=False)],
+        pictures=_pictures(portraits),
+        listings=_LISTINGS,
+        terms=TERMS,
+        timeline_lead="Each tick is an event, coloured by its likeliest motif."
+        + " A numbered bar marks each occurrence. Picking a motif sorts the words in its order."
+        * bool(motifs),
+        ungrouped="no motif",
+        spans=Spans(
+            "occurrence",
+            f"The occurrences with a probability of {LIKELY} or more, numbered by their row in "
+            "`fit.occurrences`.",
+            likely,
+            [f"motif {motif}" for motif in likely["motif"]],
+            likely["probability"] * likely["events"],
+        ),
+        row_orders={
+            one.name: list(map(str, words[portraits.word_order([one.number])]))
+            for one in motifs[:MOST_MOTIFS]
+        },
+        opening=legible_width(portraits, list(portraits.motifs)) if motifs else None,
+        command=_in_place_of_demo(fit),
+    )
+    return render(fit, contents)
+
+
+def _lead(portraits: Portraits) -> str:
+    if not portraits.motifs:
+        length = portraits.units.duration(portraits.lags * portraits.events.width)
+        return f"No pattern of words that lasts up to {length} was shown to recur beyond chance."
+    share = percent(np.mean(portraits.motif > 0))
+    return f"A motif is a pattern of words that recurs. These motifs hold {share} of the events."
+
+
+def _claim(fit: Any, portraits: Portraits, one: Portrait, position: int) -> Claim:
+    about, leading = one.about, fit.events.words[words_in_order(one.table, 5)]
+    names = [shortened(word, 24) for word in leading]
+    spread = np.ptp(one.delays) >= fit.events.width
+    words = " → ".join(names) if about.get("ordered", spread) else listed(names)
+    among = " (its main words)" * (one.words.size > len(names))
+    text = (
+        f"{words}{among}, within {portraits.units.duration(one.duration)}. "
+        f"It occurs {_times(about['occurrences'])}."
+    )
+    shade, card = to_hex(colour(one.number - 1)), position if position < MOST_MOTIFS else None
+    return Claim(one.name.capitalize(), text, *_standing(fit, one), shade, card)
+
+
+def _standing(fit: Any, one: Portrait) -> tuple[Level, str, str]:
+    about, chains = one.about, fit.settings["chains"]
+    found = f"All {chains} chains found it" if chains > 1 else "The only chain found it"
+    if "trusted" in about:
+        reason = about["reason"].strip().rstrip(".") if isinstance(about["reason"], str) else ""
+        reason = f"{reason[:1].upper()}{reason[1:]}." if reason else ""
+        if about["trusted"]:
+            return "trusted", "trusted", reason or f"{found}."
+        return "problem", "not trusted", reason
+    # Fits of the first release judge only the whole.
+    if about["chains"] < chains:
+        return "problem", "not trusted", f"Only {about['chains']} of {chains} chains found it."
+    if not about["words_coupled"]:
+        return "warning", "doubtful", "Single words' own bursts could explain it."
+    if not fit.verdict.trusted:
+        return "warning", "provisional", f"{found}, but the fit as a whole has not settled."
+    return "trusted", "trusted", f"{found}, and its words keep time beyond chance."
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
+
+
+def _card(portraits: Portraits, one: Portrait, claim: Claim) -> Card:
+    units, laid = portraits.units, portraits.overlay(one.number, MOST_OVERLAID)
+    name, unit = units.suiting(one.duration)
+
+    def across(delay: np.ndarray) -> np.ndarray:
+        return (delay / one.duration + MARGIN) / (1 + 2 * MARGIN)
+
+    lags = across((np.arange(-1, one.table.shape[1] + 1) + portraits.within_bin) * units.width)
+    dots = np.array([across(laid.delay), 0.9 - 0.8 * laid.height])
+    rows = []
+    for k, (word, delay, share) in enumerate(zip(one.words, one.delays, one.shares, strict=True)):
+        x = np.union1d(lags.clip(0, 1), [0, 1])
+        area = np.array([x, np.interp(x, lags, np.pad(one.table[word], 1)) / one.table[word].max()])
+        own, other = (dots[:, (laid.row == k) & (laid.own == mine)] for mine in (True, False))
+        step = 1 + (own.shape[1] + other.shape[1]) // MOST_DOTS
+        label = shortened(portraits.events.words[word], 60)
+        cells = [label, f"{delay / unit:.{units.decimals(unit)}f}", percent(share)]
+        rows.append(Row(cells, Strip(area, own[:, ::step], other[:, ::step])))
+    ticks = unit * np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, one.duration / unit))
+    rest = 1 - one.shares.sum()
+    note = f"Each row holds {counted(laid.occurrences, 'occurrence')}, the earliest at the top."
+    note += f" Other words make up {percent(rest)}." * bool(rest >= 0.005)
+    return Card(
+        claim.title,
+        _how_often(portraits, one),
+        [
+            "word",
+            "delay" + f" ({name})" * units.seconds,
+            "share",
+            f"occurrences, by delay ({name})",
+        ],
+        rows,
+        note,
+        claim.colour,
+        {float(across(t)): number(t / unit) for t in ticks if 0 <= t <= 1.03 * one.duration},
+        claim,
+        one.name,
+    )
+
+
+def _how_often(portraits: Portraits, one: Portrait) -> str:
+    events, units, likely = portraits.events, portraits.units, portraits.likely([one.number])
+    text = f"It lasts {units.duration(one.duration)} and occurs {_times(one.about['occurrences'])}"
+    if not len(likely):
+        return f"{text}."
+    if len(events.documents) > 1:
+        text += f", in {likely['document'].nunique():,} of {len(events.documents):,} documents"
+    observed = np.diff(events.observed()[:, 1:]).sum() * events.width
+    text += (
+        f": about once in {units.duration(observed / len(likely))}, with "
+        f"{counted(round(likely['events'].median()), 'event')} as a rule."
+    )
+    if "stretch" in likely:
+        short, long = likely["stretch"].quantile([0.1, 0.9]) * one.duration
+        text += f" Most take {units.interval(short, long)}." * bool(long > 1.2 * short)
+    if backwards := np.sum(likely.get("reversed", 0)):
+        text += f" In {backwards:,} the order is reversed."
+    if not one.about.get("ordered", True):
+        text += " Its words coincide, but their order is not shown to matter."
+    return text
+
+
+def _pictures(portraits: Portraits) -> dict[str, Picture]:
+    words, motifs = portraits.events.words, list(portraits.motifs.values())[:MOST_MOTIFS]
+    courses = " ".join(
+        f"Motif {one.number} runs from {shortened(words[one.words[0]])} to "
+        f"{shortened(words[one.words[-1]])} in {portraits.units.duration(one.duration)}."
+        for one in motifs
+    )
+    coloured = f"coloured by {counted(len(portraits.motifs), 'motif')}" if motifs else "all grey"
+    raster = Picture(
+        "The busiest stretch of the recording. `fit.plot_raster(window=...)` draws any other.",
+        f"The events of {counted(len(words), 'word')} as ticks over time, {coloured}. {courses}",
+    )
+    tables = Picture(
+        "How likely each word is at each delay. `fit.plot_motif(1)` draws one motif.",
+        f"A heat map of word by delay for each motif. {courses}",
+    )
+    return {"raster": raster} | ({"motifs": tables} if motifs else {})
+
+
+def _in_place_of_demo(fit: Any) -> list[str] | None:
+    """`stretto demo` takes no --length or --bin, so advice needs the command that it stands for."""
+    first = next(iter(commands_in(fit.settings.get("command"))), [])
+    if first[1:2] != ["demo"]:
+        return None
+    spikes = str(resources.files("stretto") / "examples/songbird/spikes.txt")
+    options = ["--columns", "word,time", "--length", str(fit.settings["length"])]
+    return ["stretto", "motifs", spikes, *options, "--out", "stretto-demo", *first[2:]]
