@@ -28,8 +28,8 @@ def rate_model(data: RateData) -> pm.Model:
         edge = Edges("edge", probability, data, dims=("source", "target"))
 
         # How many events one event sets off in each window. Edges share their usual delays.
-        profile = pm.LogNormal("profile", np.log(1.6 / data.windows), 1.5, dims="window")
-        weakness = pm.Gamma("weakness", 4.0, 1.0)  # A light tail: a faint tie is seldom an edge.
+        profile = pm.LogNormal("profile", np.log(0.8 / data.windows), 1.5, dims="window")
+        weakness = pm.Gamma("weakness", 8.0, 1.0)  # A light tail: a faint tie is seldom an edge.
         response = Responses(
             "response", edge, profile, weakness, data, dims=("source", "target", "window")
         )

@@ -53,9 +53,9 @@ class RateStep(DirectStep):
         self.block_exposure = streams.exposure(background.event_block, background.pieces.blocks)
         self.exposure = self.block_exposure.sum(axis=0)
         self.open = streams.open[:, :, : streams.edge_windows]
-        # Unlikely edges take turns, at a cost like that of the rest of a draw.
+        # Unlikely edges take turns, at a cost below that of the rest of a draw.
         cost = self.precedents.event.size + _ENTRIES_A_PAIR * streams.processes**2
-        self.least_visits = min(1.0, (1.5 * streams.time.size + 50_000) / cost)
+        self.least_visits = min(1.0, (streams.time.size / 2 + 60_000) / cost)
 
     def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
         state = self.state_of(point)

@@ -25,6 +25,7 @@ from . import kernels
 from .imputation import impute
 
 _COEFFICIENTS = ("effect", "own_past", "drive")
+_HYPERPARAMETERS_EVERY = 3  # draws
 _SWEEPS = 3
 _MOVES_A_PROCESS = 10
 
@@ -65,7 +66,7 @@ class ValueStep(DirectStep):
             state["edge"] = (self._chance(self.hyperparameters.inputs(point), state) == 1).astype(
                 "int8"
             )
-        else:
+        elif self.iter_count % _HYPERPARAMETERS_EVERY == 0:
             point = self.hyperparameters.update(point, self._terms(state), rng)
         priors, scores = self.hyperparameters.inputs(point), self.completed(state)
         given, member = self._regressions(scores, priors, self.chance(priors)), self.member(state)

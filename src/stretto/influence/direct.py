@@ -81,7 +81,9 @@ class DirectFit(Fit):
         scalars = [
             rv.name for rv in sampler.step.hyperparameters.rvs if run.source.edited and not rv.ndim
         ]
-        quantities = {name: posterior[name] for name in (*scalars, cls._traced[0])}
+        quantities = {name: posterior[name] for name in scalars}
+        sure = tables["edges"]["probability"].to_numpy() >= _DOUBTFUL  # The rest come and go.
+        quantities[cls._traced[0]] = posterior[cls._traced[0]].isel(link=sure)
         diagnostics = diagnose(
             {"edges": chains.trace["sample_stats"].dataset["edges"], **quantities}
         )

@@ -112,11 +112,7 @@ def fit_influence(
     sampling_options(chains, draws, tune or 0, seed, fewest_draws=0)  # Before a long read.
     workers = Workers(cores, scheduler, quiet)
 
-    if emission == "rates":
-        events = read_streams(events, reading | {"max_delay": max_delay})
-    else:
-        reading |= {"with_process": True} | ({"values": True} if emission == "values" else {})
-        events = read_events(events, **reading)
+    events = _read(events, emission, max_delay, reading)
     emission = emission or ("rates" if _one_word_each(events) and draws != 0 else "words")
     usual_draws, usual_tune = _DRAWS_AND_TUNE[emission]
     draws, tune = usual_draws if draws is None else draws, usual_tune if tune is None else tune
@@ -173,6 +169,19 @@ def _asked_for(
                 f"{emission}: leave it out."
             )
     return emission
+
+
+def _read(source: Any, emission: str | None, max_delay: Any, reading: dict[str, Any]) -> Events:
+    try:
+        if emission == "rates":
+            return read_streams(source, reading | {"max_delay": max_delay})
+        reading |= {"with_process": True} | ({"values": True} if emission == "values" else {})
+        return read_events(source, **reading)
+    except StrettoError as error:
+        if emission in (None, "rates") and max_delay is None and "--bin" in str(error):
+            hint = "For events with no words, give --max-delay instead."
+            raise StrettoError(f"{error} {hint}") from None
+        raise
 
 
 def _word_settings(topics: Any, full_tables: bool, max_parents: Any, method: str) -> dict[str, Any]:

@@ -30,13 +30,14 @@ def predictive_checks(problem: ValueProblem, draws: Draws) -> list[Check]:
         lags = range(max(max_lag, data.own_lags) + LATER + 1)
         correlation = np.abs([unit[: max(rows - lag, 0)].T @ unit[lag:] for lag in lags])
         soon, late = correlation[: max_lag + 1], correlation[max_lag + 1 : max_lag + 1 + LATER]
-        squares = errors**2 / np.mean(errors**2, axis=0)
+        # Sizes, and not their powers: ranks are rough in the tails, which is no fault of the fit.
+        sizes = np.abs(errors) / np.abs(errors).mean(axis=0)
         return (
             soon.max(axis=0)[others],
             late.max(axis=0)[others],
             correlation[1:].max(axis=0).diagonal(),
-            np.mean(squares**2, axis=0),
-            np.bincount(stretch, squares.mean(axis=1)) / np.bincount(stretch),
+            np.mean(sizes < 0.5, axis=0),
+            np.bincount(stretch, sizes.mean(axis=1)) / np.bincount(stretch),
         )
 
     drawn = [statistics(rng.normal(size=errors.shape)) for _ in range(MIN_REPLICATES)]
@@ -65,7 +66,7 @@ def predictive_checks(problem: ValueProblem, draws: Draws) -> list[Check]:
         ),
         naming_worst(
             Check("normal errors", tails[0], tails[1:], list(names), "process"),
-            "kurtosis of errors",
+            "share of errors under half the mean size",
             "{worst} is {way} prone to jumps than the model allows, so probabilities may be too "
             f"sure. Rely on the settled edges; means over --bin {wider} are nearer to normal.",
         ),
@@ -73,7 +74,7 @@ def predictive_checks(problem: ValueProblem, draws: Draws) -> list[Check]:
             Check(
                 "noise over time", spread[0], spread[1:], range(1, spread.shape[1] + 1), "stretch"
             ),
-            "mean squared error",
+            "mean size of errors",
             f"Stretch {{worst}} of {spread.shape[1]} is {{way}} noisy than the model allows, so "
             "probabilities may be too sure. Rely on the settled edges, or fit it apart.",
         ),

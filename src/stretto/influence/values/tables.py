@@ -12,6 +12,7 @@ from ..draws import Draws, summarised
 from ..pairs import pairs_table, scores_of, share_won
 from .problem import ValueProblem
 
+_LINKED = 0.9
 _LEAST_SCORE = -100.0  # Of a pair that the order ruled out in every draw that was looked at.
 
 
@@ -47,10 +48,10 @@ def summarise(problem: ValueProblem, draws: Draws) -> Summary:
 
 def _chosen(draws: Draws) -> np.ndarray:
     """Edges that are likelier than not. So that no link is lost between its directions or its lags,
-    a pair that is likelier linked than not has at least its likeliest edge."""
+    a pair that is all but surely linked has at least its likeliest edge."""
     probability = draws.probability
     chosen, some = probability > 0.5, draws.edge.any(axis=-1)
-    linked = (some | some.swapaxes(2, 3)).mean(axis=(0, 1)) > 0.5
+    linked = (some | some.swapaxes(2, 3)).mean(axis=(0, 1)) > _LINKED
     for i, j in np.argwhere(np.triu(linked & ~chosen.any(axis=2) & ~chosen.any(axis=2).T)):
         pair = (i, j) if probability[i, j].max() >= probability[j, i].max() else (j, i)
         chosen[(*pair, probability[pair].argmax())] = True

@@ -1,0 +1,112 @@
+import arviz as az
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy.signal import lfilter
+
+import stretto
+from stretto.analyses.values.simulate import record
+from stretto.cli import main
+from stretto.inference.model_file import built_in_source
+from stretto.samplers import ValueStep
+from stretto.samplers.abreast import Abreast
+
+EDGES = [(0, 1, 0, 0.5), (1, 2, 2, -0.4)]
+
+
+def quickly(table, **options):
+    defaults = {"chains": 2, "draws": 50, "tune": 20, "cores": 1, "quiet": True}
+    return stretto.fit_influence(table, wide=True, emission="values", **defaults | options)
+
+
+def found(fit):
+    return set(fit.edges[["source", "target", "lag"]].itertuples(index=False, name=None))
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return quickly(record(4, EDGES, 400, missing=0.1), max_lag=2)
+
+
+def test_finds_each_edge_through_skewed_scales_and_missing_cells(fit):
+    assert found(fit) == {("p0", "p1", 0), ("p1", "p2", 2)}
+    edges = fit.edges.sort_values("lag")
+    assert edges["effect_low"].iloc[0] > 0 > edges["effect_high"].iloc[1]
+    assert edges["settled"].iloc[1] and len(fit.pairs) == 12
+    assert fit.pairs["score"].iloc[2] < 0
+
+
+def test_edges_predict_new_rows(fit):
+    score = fit.score(record(4, EDGES, 300, missing=0.1, seed=1))
+    assert score.gain > 4 * score.gain_se
+
+
+def test_arviz_and_pymc_take_the_fit(fit):
+    assert az.loo(fit.trace).n_data_points == 400
+    drawn = pm.sample_posterior_predictive(
+        fit.complete_draws(1), fit.model, progressbar=False, compile_kwargs={"mode": "FAST_COMPILE"}
+    )
+    scores = drawn["posterior_predictive"]["scores"].values[0, 0]
+    assert np.corrcoef(scores[:, 0], scores[:, 1])[0, 1] > 0.4
+
+
+def test_exchangeable_columns_are_linked_with_no_settled_direction():
+    noise = np.random.default_rng(0).normal(size=(600, 3))
+    columns = lfilter([1], [1, -0.8], noise[:, :2] + noise[:, 2:], axis=0)
+    fit = quickly(pd.DataFrame(columns, columns=["a", "b"]).rename_axis("time").reset_index())
+    assert len(fit.edges) and not fit.edges["settled"].any()
+
+
+def test_the_command_takes_known_drivers_and_reports_a_missed_lag(tmp_path, monkeypatch):
+    """All follow the clock, and the rain of one step before. Only p0 → p1 is real, at lag 3."""
+    monkeypatch.setattr(stretto.ValueFit, "pictures", lambda *_: {})
+    monkeypatch.setattr(stretto.ValueFit, "_page", lambda _: "")
+    table, rng = record(3, [(0, 1, 3, 0.8)], 500, persistence=0), np.random.default_rng(1)
+    rain = table[["time"]].assign(rain=rng.normal(size=500))
+    shared = rain["rain"].shift(fill_value=0) + np.sin(table["time"] * np.pi / 3)
+    table["p0"] = np.log(table["p0"])
+    table.iloc[:, 1:] += shared.to_numpy()[:, None]
+    table.to_csv(tmp_path / "data.csv", index=False)
+    rain.to_csv(tmp_path / "rain.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    options = "--period 6 --covariates rain.csv --chains 1 --draws 30 --tune 20 --cores 1 --quiet"
+    main(f"influence data.csv --wide --emission values {options} --out fit".split())
+    fit = stretto.open_fit("fit").sample_more(5, cores=1, quiet=True)
+    assert fit.pairs.query("source == 'p2' or target == 'p2'")["probability"].max() < 0.9
+    assert any("--max-lag 4" in f.advice and "p0 → p1" in f.advice for f in fit.verdict.findings)
+
+
+def test_a_bare_pm_sample_picks_the_step(fit):
+    with fit.model:
+        assert isinstance(
+            pm.sampling.mcmc.assign_step_methods(fit.model)[1].popitem()[0](), ValueStep
+        )
+
+
+def test_a_name_that_the_fit_uses_is_refused(tmp_path):
+    text = built_in_source("values").decode().replace('"spread"', '"edges"')
+    (tmp_path / "mine.py").write_text(text, encoding="utf-8")
+    with pytest.raises(ValueError, match="'edges'"):
+        quickly(record(2, [], 30), model=tmp_path / "mine.py")
+
+
+@pytest.mark.parametrize("mixing", [np.eye(3), np.array([[1, 1, 0], [0, 1, 0], [0, 0, 1.0]])])
+def test_hyperparameters_are_drawn_rightly_whether_or_not_they_share_a_term(mixing):
+    with pm.Model() as model:
+        x = pm.Normal("x", 0.0, 1.0, shape=3)
+    hyperparameters = Abreast(model, [], {"mean": (mixing @ x)[None]})
+    seen, rng, point, drawn = (
+        np.array([2.0, -1.0, 0.5]),
+        np.random.default_rng(0),
+        {"x": np.zeros(3)},
+        [],
+    )
+    for _ in range(1500):
+        point = hyperparameters.update(
+            point, {"mean": lambda mean: -2 * (mean[0] - seen) ** 2}, rng
+        )
+        drawn.append(point["x"])
+    covariance = np.linalg.inv(np.eye(3) + 4 * mixing.T @ mixing)
+    assert np.mean(drawn, axis=0) == pytest.approx(covariance @ mixing.T @ seen * 4, abs=0.07)
+    assert np.cov(np.transpose(drawn)) == pytest.approx(covariance, abs=0.05)
