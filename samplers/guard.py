@@ -29,15 +29,21 @@ def the_only(model: pm.Model, kind: type, description: str) -> TensorVariable:
     return found[0]
 
 
-def refuse_outside_readers(model: pm.Model, latent: Sequence[TensorVariable]) -> None:
-    """The kernels know no factor on `latent` but the distributions of `latent` themselves."""
+def refuse_outside_readers(
+    model: pm.Model, latent: Sequence[TensorVariable], except_of: Sequence[TensorVariable] = ()
+) -> None:
+    """The kernels know no factor on `latent` but the distributions of `latent` themselves.
+
+    The step corrects for any factor on the variables `except_of`.
+    """
     readers = [("Potential", potential, [potential]) for potential in model.potentials]
     readers += [("variable", rv, rv.owner.inputs) for rv in model.basic_RVs if rv not in latent]
+    allowed = " and ".join(["hyperparameters", *(f"'{rv.name}'" for rv in except_of)])
     for role, reader, inputs in readers:
-        if read := parents_among(inputs, latent):
+        if read := [rv for rv in parents_among(inputs, latent) if rv not in except_of]:
             raise UnsupportedEdit(
                 f"The {role} '{reader.name}' depends on '{read[0].name}', which the kernels sample "
-                f"without it. A new {role} may depend on hyperparameters only."
+                f"without it. A new {role} may depend on {allowed} only."
             )
 
 

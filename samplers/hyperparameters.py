@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 import pymc as pm
@@ -14,6 +15,7 @@ from .interpreter import interpreted
 
 Point = dict[str, NDArray]
 LogLikelihoods = Mapping[str, Callable[[NDArray], float]]
+Conditional = Callable[..., tuple[NDArray, ...]]
 
 SLICE_WIDTH = 1.0  # on the unconstrained scale
 MAX_STEPS_OUT = 50
@@ -24,7 +26,9 @@ class Hyperparameters:
 
     `inputs` names the expressions through which they reach the kernels. The collapsed likelihood
     must be a sum of one term an input, so that a variable pays only for the terms that it moves.
-    Those `held` belong to another step method, and are read but not updated.
+    Those `held` belong to another step method, and are read but not updated. So are the latent
+    variables `given`, for the factors that depend on them. For `brief` use, functions are
+    quick to make and slow to call.
     """
 
     def __init__(
@@ -33,9 +37,11 @@ class Hyperparameters:
         latent: Sequence[TensorVariable],
         inputs: Mapping[str, TensorVariable],
         held: Sequence[TensorVariable] = (),
+        given: Sequence[TensorVariable] = (),
+        brief: bool = False,
     ) -> None:
         self.rvs = [rv for rv in model.free_RVs if rv not in latent]
-        self.value_vars = [model.rvs_to_values[rv] for rv in self.rvs]
+        self.value_vars = [model.rvs_to_values[rv] for rv in (*self.rvs, *given)]
         self.updated = [model.rvs_to_values[rv].name for rv in self.rvs if rv not in held]
         for rv in self.rvs:
             if rv not in held and not rv.dtype.startswith("float"):
@@ -50,28 +56,38 @@ class Hyperparameters:
                     "hyperparameters only."
                 )
         values = model.replace_rvs_by_values(list(inputs.values()))
+        self._simplify = not brief
         self._model, self._values = model, dict(zip(inputs, values, strict=True))
         self._factors = [rv for rv in model.basic_RVs if rv not in latent] + list(model.potentials)
-        self._inputs = interpreted(self.value_vars, values)
+        self._inputs = interpreted(self.value_vars, values, self._simplify)
 
     @cached_property
-    def _conditionals(self) -> dict[str, tuple[list[str], Callable[..., tuple[NDArray, ...]]]]:
-        """For each variable, the inputs that it moves, and a function for its prior and those."""
-        factors, values, conditionals = self._factors, self._values, {}
+    def _conditionals(self) -> dict[tuple[str, ...], tuple[list[str], Conditional]]:
+        """For each variable, the inputs that it moves, and a function for its prior and those.
+
+        Likewise for two in a row that move one input, such as a horseshoe's scales.
+        """
+        factors, values = self._factors, self._values
         log_priors = [t.sum() for t in self._model.logp(factors, sum=False)] if factors else []
-        for variable in self.value_vars:
-            moved = [name for name, value in values.items() if parents_among([value], [variable])]
-            terms = [term for term in log_priors if parents_among([term], [variable])]
+        updated = [variable for variable in self.value_vars if variable.name in self.updated]
+        groups: list[tuple[TensorVariable, ...]] = [(variable,) for variable in updated]
+        for value in values.values():
+            groups += pairwise(parents_among([value], updated))
+        conditionals = {}
+        for group in dict.fromkeys(groups):
+            moved = [name for name, value in values.items() if parents_among([value], group)]
+            terms = [term for term in log_priors if parents_among([term], group)]
             outputs = [pt.add(0.0, *terms), *(values[name] for name in moved)]
-            conditionals[variable.name] = moved, interpreted(self.value_vars, outputs)
+            names = tuple(variable.name for variable in group)
+            conditionals[names] = moved, interpreted(self.value_vars, outputs, self._simplify)
         return conditionals
 
     @cached_property
-    def _log_prior(self) -> Callable[..., tuple[NDArray, ...]]:
+    def _log_prior(self) -> Conditional:
         """Without the Jacobian, to report the density of the variables as they are declared."""
         factors = self._factors
         density = self._model.logp(factors, jacobian=False) if factors else pt.constant(0.0)
-        return interpreted(self.value_vars, [density])
+        return interpreted(self.value_vars, [density], self._simplify)
 
     def _arguments(self, point: Point) -> list[NDArray]:
         return [np.asarray(point[v.name], v.dtype) for v in self.value_vars]
@@ -86,24 +102,37 @@ class Hyperparameters:
             return float(self._log_prior(*self._arguments(point))[0])
 
     def update(self, point: Point, likelihoods: LogLikelihoods, rng: np.random.Generator) -> Point:
-        """A new point, with each coordinate of each hyperparameter redrawn in turn."""
-        arguments = [value.copy() for value in self._arguments(point)]
+        """A new point, with each coordinate of each hyperparameter redrawn in turn.
 
-        def log_density(name: str, value: NDArray, index: tuple[int, ...], x: float) -> float:
-            moved, conditional = self._conditionals[name]
-            value[index] = x
+        Two variables that move one input then trade against each other, along the ridge on which
+        their sum or product stays.
+        """
+        arguments = [value.copy() for value in self._arguments(point)]
+        by_name = {v.name: value for v, value in zip(self.value_vars, arguments, strict=True)}
+
+        def log_density(group: tuple[str, ...]) -> float:
+            moved, conditional = self._conditionals[group]
             log_prior, *inputs = conditional(*arguments)
             if not np.isfinite(log_prior):
                 return -np.inf
             return log_prior + sum(likelihoods[n](v) for n, v in zip(moved, inputs, strict=True))
 
-        names = [variable.name for variable in self.value_vars]
+        def at(name: str, index: tuple[int, ...], x: float) -> float:
+            by_name[name][index] = x
+            return log_density((name,))
+
+        def along(pair: tuple[str, ...], start: list[NDArray], x: float) -> float:
+            by_name[pair[0]][...], by_name[pair[1]][...] = start[0] + x, start[1] - x
+            return log_density(pair)
+
         with np.errstate(all="ignore"):
-            for name, value in zip(names, arguments, strict=True):
-                for index in np.ndindex(value.shape) if name in self.updated else ():
-                    density = partial(log_density, name, value, index)
-                    value[index] = slice_draw(density, float(value[index]), rng)
-        return {**point, **dict(zip(names, arguments, strict=True))}
+            for name in self.updated:
+                for index in np.ndindex((value := by_name[name]).shape):
+                    value[index] = slice_draw(partial(at, name, index), float(value[index]), rng)
+            for pair in (group for group in self._conditionals if len(group) == 2):
+                ridge = partial(along, pair, [by_name[name].copy() for name in pair])
+                ridge(slice_draw(ridge, 0.0, rng))
+        return {**point, **by_name}
 
 
 def slice_draw(log_density: Callable[[float], float], x: float, rng: np.random.Generator) -> float:

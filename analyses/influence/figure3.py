@@ -53,11 +53,11 @@ def experiment(words: int, seed: int) -> Iterator[dict[str, Any]]:
     rng = np.random.default_rng([seed, words])
     held_out = truth.draw_events(truth.draw_topics(HELD_OUT, rng), words, rng)
     test, weights = truth.assemble(HELD_OUT, held_out)
-    best = log_predictive(test, np.hstack(list(truth.topic_words)), weights, seed).sum()
+    best = log_predictive(test, np.hstack(list(truth.topic_words)), weights).sum()
     priors = {}
     for method in METHODS:
         declared = Declaration(influence_model(replace(test, full_tables=method == "poster")))
-        priors[method] = declared.priors(declared.initial_point())
+        priors[method] = declared.priors(declared.inputs(declared.initial_point()))
 
     for slices in SLICES:
         while True:  # A fit leaves out words that it has not seen, so see them all.
@@ -69,7 +69,7 @@ def experiment(words: int, seed: int) -> Iterator[dict[str, Any]]:
             full = method == "poster"
             complete = replace(truth.assemble(slices, events)[0], full_tables=full)
             estimate = fit_complete(complete, priors[method], topics)
-            cts = log_predictive(replace(test, full_tables=full), *estimate, seed).sum()
+            cts = log_predictive(replace(test, full_tables=full), *estimate).sum()
             fit = stretto.fit_influence(
                 events, topics=3, max_lag=0, method=method, draws=0, cores=1, quiet=True
             )

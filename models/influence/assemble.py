@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
@@ -55,6 +55,8 @@ class Corpus:
     processes: list[str]
     terms: list[str]  # the vocabularies end to end, as "process: word"
     covariates: list[str]
+    # For the search: what other observed variables say of a process's topics, slice × topic.
+    side_evidence: dict[int, Floats] = field(default_factory=dict)
 
     @cached_property
     def first_term(self) -> Integers:
@@ -90,6 +92,17 @@ class Assemble:
     n_topics: Integers  # for each process
     edges: tuple[Edge, ...] = ()
     full_tables: bool = False
+    candidates: tuple[Edge, ...] = ()  # every edge that the graph may hold
+    max_lag: int = 1
+
+    @cached_property
+    def edge_index(self) -> dict[Edge, int]:
+        return {edge: e for e, edge in enumerate(self.edges)}
+
+    @cached_property
+    def chosen(self) -> Integers:
+        """1 for each candidate that is among the edges, and 0 for the others."""
+        return np.array([edge in self.edge_index for edge in self.candidates], np.int64)
 
     def parents(self, process: int) -> list[Edge]:
         return [edge for edge in self.edges if edge.target == process]
@@ -176,7 +189,17 @@ class Assemble:
             "interaction": interaction,
         }
 
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        tables = self.unstack(np.empty((self.n_rows, self.n_topics.max())))
+        return {name: table.shape for name, table in tables.items()}
+
     def odds(self, weights: Floats) -> tuple[Floats, Floats]:
         """What the kernels multiply: each row's odds, and each context's for every process."""
         drive = np.einsum("xc,kcs->xks", self.corpus.drivers, self.unstack(weights)["drive"])
-        return np.exp(weights), np.ascontiguousarray(np.exp(drive))
+        return _against_first(weights), np.ascontiguousarray(_against_first(drive))
+
+
+def _against_first(log_odds: Floats) -> Floats:
+    """A softmax leaves each row's level free, and under heavy tails its exponential overflows."""
+    return np.exp(np.clip(log_odds - log_odds[..., :1], -100, 100))

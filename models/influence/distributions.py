@@ -19,7 +19,7 @@ from .transitions import simulate_topics
 TABLES = ("initial", "persistence", "influence", "drive", "interaction")
 
 # The generators work on whole arrays, so object mode costs nothing.
-warnings.filterwarnings("ignore", "Numba will use object mode to run (TopicWords|Topics|Words)RV")
+warnings.filterwarnings("ignore", "Numba will use object mode to run \\w*(Graph|Topics|Words)RV")
 
 
 def draw_topic_words(rng: np.random.Generator, concentration: Floats, corpus: Corpus) -> Floats:
@@ -71,8 +71,15 @@ class AssembleRV(KernelVariable):
         return self.draw(rng, *parameters)
 
 
+class GraphRV(AssembleRV):
+    name, signature, dtype = "graph", "(c)->(c)", "int64"
+
+    def draw(self, rng: np.random.Generator, probability: Floats) -> Integers:
+        return rng.binomial(1, probability)
+
+
 class TopicWordsRV(AssembleRV):
-    name, signature, dtype = "topic_words", "(s,v)->(s,v)", "float64"
+    name, signature, dtype = "TopicWords", "(s,v)->(s,v)", "float64"
 
     def draw(self, rng: np.random.Generator, concentration: Floats) -> Floats:
         return draw_topic_words(rng, concentration, self.assemble.corpus)
@@ -95,6 +102,17 @@ class WordsRV(AssembleRV):
         self, rng: np.random.Generator, words: Floats, topics: Integers, k: Integers, t: Integers
     ) -> Integers:
         return draw_terms(rng, words, topics[k, t], k, self.assemble.corpus)
+
+
+class Graph(KernelDistribution):
+    """Whether each candidate edge is there: independently, but for the rule against loops."""
+
+    rv_type, rv_op = GraphRV, GraphRV.create
+
+    @classmethod
+    def dist(cls, probability: Any, assemble: Assemble, **kwargs: Any) -> Tensor:
+        ones = np.ones(len(assemble.candidates))
+        return super().dist([assemble, pt.as_tensor(probability, dtype="float64") * ones], **kwargs)
 
 
 class TopicWords(KernelDistribution):
@@ -144,6 +162,12 @@ def _by_process(op: AssembleRV, by_term: Tensor) -> Tensor:
     corpus = op.assemble.corpus
     totals = pt.zeros((by_term.shape[0], len(corpus.processes)))
     return totals[:, corpus.term_process].inc(by_term)
+
+
+@_logprob.register(GraphRV)
+def _graph_logp(op: AssembleRV, values: Any, *inputs: Tensor, **_: Any) -> Tensor:
+    (there,), probability = values, inputs[-1]
+    return pt.log(pt.switch(there, probability, 1 - probability)).sum()
 
 
 @_logprob.register(TopicWordsRV)

@@ -5,21 +5,28 @@
                           + interaction[topics of k's past and all its parents])
     word ~ topic_words[topic[k, t]]
 
-Edit the priors freely: each Normal's mu and sigma, and the concentration, may be any expressions
-of continuous hyperparameters, with Potentials on those. The sampler refuses other edits by name.
+Edit the priors freely: their parameters may be any expressions of continuous hyperparameters. A
+table may be StudentT, Cauchy or Laplace, and non-centred. New variables and Potentials may depend
+on hyperparameters and on the topics. The sampler refuses other edits by name.
 """
 
 import numpy as np
 import pymc as pm
 
 from stretto.models.influence.assemble import Assemble
-from stretto.models.influence.distributions import Topics, TopicWords, Words
+from stretto.models.influence.distributions import Graph, Topics, TopicWords, Words
 
 
 def influence_model(assemble: Assemble) -> pm.Model:
     with pm.Model(coords=assemble.coords) as model:
         model.add_coord("slice", length=len(assemble.corpus.age))
         model.add_coord("token", length=len(observed := assemble.corpus.tokens[1]))
+
+        # The graph: a process expects about one parent. This may be one number for each of
+        # assemble.candidates. The search weighs graphs, and the draws are given the one it chose.
+        possible_parents = (len(assemble.corpus.processes) - 1) * (assemble.max_lag + 1)
+        edge_probability = 1 / (1 + possible_parents)
+        Graph("graph", edge_probability, assemble, observed=assemble.chosen)
 
         # H0 and H→: each process's own chain of topics, in log-odds.
         initial = pm.Normal("initial", 0.0, 1.0, dims=("process", "topic"))

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Collection, Sequence
+from functools import lru_cache, partial
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from stretto.models.influence.assemble import Floats, Integers, slice_order
+from stretto.models.influence.assemble import Edge, Floats, Integers, slice_order
 
 from .emission import WordEmission
+from .evidence import HiddenTopics, log_volume
 from .family import Family, Priors
-from .kernels import Circuit, forward_backward, group_slices, scale_evidence
+from .kernels import Circuit, forward_backward, forward_backward_alone, group_slices, scale_evidence
 from .softmax import maximise, predict
 
 LANES = 32
@@ -121,7 +122,7 @@ class Block:
             source, _, lag = np.array(family.inputs, dtype=np.int64).T.copy()
             hidden = np.isin(source, self.members)
             # A hidden input splits the slices only by whether it lies before the recording.
-            known = topics[source] * ~hidden[:, None]
+            known = (topics[source] * ~hidden[:, None]).astype(np.int64)
             inputs = np.arange(len(source))
             group, slices = group_slices(corpus.context, corpus.age, known, inputs, lag)
             grid = np.indices(np.where(hidden, family.radix, 1).tolist()).reshape(len(source), -1).T
@@ -132,25 +133,67 @@ class Block:
             offsets.append(self.first_entry[-1] + group * size)
             self.first_entry.append(self.first_entry[-1] + len(slices) * size)
         self.offset = np.array(offsets)
-        self.emission = WordEmission(corpus)
+        self.emission, self.steps_taken = WordEmission(corpus), 0
 
-    def expect(self, parameters: Sequence[Parameters]) -> Expectations:
+    def expect(self, parameters: Sequence[Parameters], smooth: bool = True) -> Expectations:
         """The E step. Parameters are in the order of `members`."""
+        self.steps_taken += 1
         evidence = np.zeros((*self.offset.shape, self.circuit.n_topics.max()))
         scale, tables = np.zeros(self.offset.shape[1]), []
         for m, (log_words, weights) in enumerate(parameters):
             log_evidence = self.emission.log_evidence(self.members[m], log_words)
             scale += scale_evidence(log_evidence, evidence[m])
             tables.append(predict(self.designs[m], weights).ravel())
-        predictive, counts, smoothed = forward_backward(
-            self.circuit, np.concatenate(tables), self.offset, evidence, self.corpus.age, self.lanes
-        )
+        cells = np.concatenate(tables)
+        if len(self.members) == 1:
+            predictive, counts, smoothed = forward_backward_alone(
+                cells, self.offset[0], evidence[0]
+            )
+        else:
+            predictive, counts, smoothed = forward_backward(
+                self.circuit, cells, self.offset, evidence, self.corpus.age, self.lanes, smooth
+            )
         return Expectations(np.log(predictive) + scale, counts, smoothed)
 
     def fit(
         self, start: dict[int, Parameters], priors: Priors, tolerance: float, steps: int = 200
     ) -> Estimate:
         """EM to the posterior mode in log-odds, with Anderson acceleration where that gains."""
+        return self._climb(start, priors, tolerance, steps)[0]
+
+    def evidence(
+        self,
+        start: dict[int, Parameters],
+        priors: Priors,
+        tolerance: float,
+        steps: int,
+        finely: Collection[Edge] = (),
+    ) -> tuple[float, Floats]:
+        """The log marginal likelihood, up to a term for the words' tables that graphs share; and
+        each slice's log-likelihood at the mode.
+
+        Only for the edges `finely` does it allow for what the hidden topics leave unknown.
+        """
+        estimate, expected = self._climb(start, priors, tolerance, steps)
+        mode, total = [estimate.parameters[k] for k in self.members], estimate.objective[-1]
+
+        def recount(m: int, weights: Floats) -> Floats:
+            moved = [*mode[:m], mode[m]._replace(weights=weights), *mode[m + 1 :]]
+            return self._counts(m, self.expect(moved))
+
+        for m, family in enumerate(self.families):
+            hidden = HiddenTopics(partial(recount, m), finely) if finely else None
+            counts = self._counts(m, expected)
+            total += log_volume(family, priors, self.designs[m], counts, mode[m].weights, hidden)
+        return total, expected.by_slice
+
+    def _counts(self, m: int, expected: Expectations) -> Floats:
+        own = expected.counts[self.first_entry[m] : self.first_entry[m + 1]]
+        return own.reshape(-1, self.families[m].radix[0])
+
+    def _climb(
+        self, start: dict[int, Parameters], priors: Priors, tolerance: float, steps: int
+    ) -> tuple[Estimate, Expectations]:
         normals = [family.prior(priors) for family in self.families]
         emission, concentration = self.emission, priors.concentration
 
@@ -164,7 +207,7 @@ class Block:
         def improve(m: int, weights: Floats, expected: Expectations) -> Parameters:
             n = weights.shape[1]
             log_words = emission.mode(self.members[m], expected.smoothed[m, :, :n], concentration)
-            counts = expected.counts[self.first_entry[m] : self.first_entry[m + 1]].reshape(-1, n)
+            counts = self._counts(m, expected)
             weights, _ = maximise(self.designs[m], counts, normals[m], weights, steps=1)
             return Parameters(log_words, weights)
 
@@ -182,12 +225,13 @@ class Block:
             if len(objective) > 2 and value - objective[-3] < tolerance:
                 break
         smoothed = [expected.smoothed[m, :, : f.radix[0]] for m, f in enumerate(self.families)]
-        return Estimate(
+        estimate = Estimate(
             dict(zip(self.members, current, strict=True)),
             expected.log_likelihood,
             objective,
             dict(zip(self.members, smoothed, strict=True)),
         )
+        return estimate, expected
 
 
 class Anderson:

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.special import xlogy
 
 from stretto.models.influence.assemble import Edge, Floats, Integers, is_acyclic
 
+from .evidence import FamilyFit, fit_family
 from .family import Family
-from .kernels import residual_information
-from .softmax import maximise, predict
-from .space import Graph, Map, Space
+from .softmax import predict
+from .space import Graph, Space
+from .work import Work
 
 SHORTLIST = 4  # Candidate parents that are fitted in full, of those that the residuals point to.
-
-
-class FamilyFit(NamedTuple):
-    score: float
-    weights: Floats
+STRETCHES = 25  # of time, among which a score is shared out so that they can be resampled
+INDICATORS = 4_000_000  # held at once
 
 
 class CompletedScore:
-    """BIC of each family's transitions at their posterior mode, plus the log prior of its edges."""
+    """Each family's log evidence given the topics, plus the log prior odds of its edges."""
 
     def __init__(self, space: Space, topics: Integers) -> None:
         self.space, self.topics = space, topics
@@ -32,18 +29,13 @@ class CompletedScore:
         self._scores: dict[tuple[int, Graph], float] = {}
         self._shortlists: dict[tuple[int, Graph], list[Edge]] = {}
 
-    @property
-    def edge_price(self) -> float:
-        return self.space.edge_price
+    def log_prior(self, edges: Iterable[Edge]) -> float:
+        return self.space.priors.log_odds_of(edges)
 
     def fit(self, k: int, parents: Graph) -> FamilyFit:
         if (k, parents) not in self._fits:
             family = self.space.family(k, parents)
-            design, counts, _ = family.tabulate(self.topics)
-            prior = family.prior(self.space.priors)
-            weights, log_likelihood = maximise(design, counts, prior, prior.mean)
-            score = log_likelihood - self.space.price(family)
-            self._fits[k, parents] = FamilyFit(score, weights)
+            self._fits[k, parents] = fit_family(family, self.space.priors, self.topics)
         return self._fits[k, parents]
 
     def __call__(self, k: int, parents: Graph) -> float:
@@ -54,7 +46,31 @@ class CompletedScore:
 
     def of(self, family: Family) -> float:
         """Whether or not the rules allow it."""
-        return self.fit(family.process, frozenset(family.parents)).score
+        fit = self.fit(family.process, frozenset(family.parents))
+        return fit.log_evidence + self.log_prior(family.parents)
+
+    def gain_and_price(self, k: int, parents: Graph, others: Graph) -> tuple[float, float]:
+        """The log-likelihood that other parents gain, and what the score takes off that."""
+        if (difference := self(k, others) - self(k, parents)) == -np.inf:
+            return 0.0, np.inf
+        gain = self.fit(k, others).log_likelihood - self.fit(k, parents).log_likelihood
+        return gain, gain - difference
+
+    def by_stretch(self, k: int, parents: Graph) -> Floats:
+        p = self._expected(k, parents)[np.arange(self.topics.shape[1]), self.topics[k]]
+        return by_stretch(np.log(p), self.of(self.space.family(k, parents)))
+
+    def _expected(self, k: int, parents: Graph) -> Floats:
+        design, _, case = self.space.family(k, parents).tabulate(self.topics)
+        return predict(design, self.fit(k, parents).weights)[case]
+
+    def _screen(self, k: int, parents: Graph, edges: list[Edge]) -> tuple[Floats, Floats, Floats]:
+        """For each edge: a bound on its gain, its free parameters and its log prior odds."""
+        source, _, lag = np.array(edges).T
+        n, priors = self.space.n_topics, self.space.priors
+        gains = residual_information(self.topics, k, self._expected(k, parents), self.space)
+        odds = np.array([priors.log_odds_of([edge]) for edge in edges])
+        return gains[lag, source], (n[source] - 1.0) * (n[k] - 1), odds
 
     def shortlist(self, k: int, parents: Graph) -> list[Edge]:
         """The edges that are worth trying to add."""
@@ -62,13 +78,10 @@ class CompletedScore:
             edges = [edge for edge in self.space.candidates[k] if edge not in parents]
             # Residuals show no pure interaction, so full tables try every edge.
             if len(edges) > SHORTLIST and not self.space.rules.full_tables:
-                design, _, case = self.space.family(k, parents).tabulate(self.topics)
-                p = predict(design, self.fit(k, parents).weights)[case]
-                source, _, lag = np.array(edges).T.copy()
-                age, n = self.space.corpus.age, self.space.n_topics
-                gains = residual_information(self.topics[k], p, self.topics, age, source, lag)
-                gains /= (n[source] - 1) * (n[k] - 1) * self.space.penalty
-                edges = [edges[i] for i in np.argsort(-gains, kind="stable") if gains[i] > 0.2]
+                gains, free, odds = self._screen(k, parents, edges)
+                gains = (gains + odds - odds.min()) / (free * self.space.penalty)
+                order = np.argsort(-gains, kind="stable")
+                edges = [edges[i] for i in order if gains[i] > 0.2 or odds[i] > 0]
             self._shortlists[k, parents] = edges
         return self._shortlists[k, parents]
 
@@ -78,7 +91,24 @@ class CompletedScore:
         edges = [edge for edge in edges if edge.lag or edge.source not in below]
         return edges if self.space.rules.full_tables else edges[:SHORTLIST]
 
-    def prepare(self, graph: Graph, map_: Map) -> None:
+    def log_odds_of_additions(self, k: int, graph: Graph) -> tuple[list[Edge], Floats]:
+        """Of each edge into k that would close no loop. The best few are fitted, and the others
+        pay their price for each parameter."""
+        parents, below = parents_in(graph, k), descendants(graph, k)
+        edges = [e for e in self.space.candidates[k] if e.lag or e.source not in below]
+        if not (edges := [edge for edge in edges if edge not in parents]):
+            return [], np.zeros(0)
+        gains, free, odds = self._screen(k, parents, edges)
+        best = np.argsort(-gains / free, kind="stable")
+        best = best if self.space.rules.full_tables else best[:SHORTLIST]
+        gain, price = np.transpose(
+            [self.gain_and_price(k, parents, parents | {edges[i]}) for i in best]
+        )
+        values = gains + odds - free * np.min((price + odds[best]) / free[best])
+        values[best] = gain - price
+        return edges, values
+
+    def prepare(self, graph: Graph, work: Work, show: bool = False) -> None:
         """Score every process's candidate parents on the workers."""
 
         def explore(k: int) -> tuple[dict, ...]:
@@ -87,22 +117,48 @@ class CompletedScore:
                 local(k, parents | {edge})
             return local._fits, local._scores, local._shortlists
 
-        for fits, scores, shortlists in map_(explore, list(range(len(self.topics)))):
+        for k, (fits, scores, shortlists) in enumerate(work.map(explore, range(len(self.topics)))):
             self._fits |= fits
             self._scores |= scores
             self._shortlists |= shortlists
+            work.reached(show * k / len(self.topics) / 2)
 
 
 class MutualInformationScore(CompletedScore):
     """The poster's score, M · Σ I(X; Pa X) − (log M / 2) · DIM[G], one family at a time."""
 
-    edge_price = 0.0
+    def log_prior(self, edges: Iterable[Edge]) -> float:
+        return 0.0
 
     def of(self, family: Family) -> float:
         _, counts, _ = family.tabulate(self.topics)
         # With covariates, each of their settings has a table of its own.
         dimension = family.dimension * len(self.space.corpus.drivers)
         return counts.sum() * mutual_information(counts) - self.space.penalty * dimension
+
+
+def by_stretch(by_slice: Floats, total: float) -> Floats:
+    """Log-likelihoods summed by stretch, each with an equal share of the rest of a `total`."""
+    stretch = np.arange(len(by_slice)) * STRETCHES // len(by_slice)
+    return np.bincount(stretch, by_slice, STRETCHES) + (total - by_slice.sum()) / STRETCHES
+
+
+def residual_information(topics: Integers, k: int, p: Floats, space: Space) -> Floats:
+    """By lag and candidate parent, Σ observed · log(observed / expected) over its topics and those
+    of process k, where `p` (slice × topic) is what the present parents expect.
+
+    One step of iterative scaling gains at least this much log-likelihood.
+    """
+    (n_slices, n), width = p.shape, space.n_topics.max()
+    lags, both = range(space.rules.max_lag + 1), np.hstack([np.eye(n)[topics[k]], p])
+    later = [np.roll(both * (space.corpus.age >= lag)[:, None], -lag, axis=0) for lag in lags]
+    columns, sums = np.hstack(later).astype(np.float32), []
+    for part in np.array_split(topics, min(len(topics), topics.size * width // INDICATORS + 1)):
+        indicators = part.astype(np.int8)[:, None] == np.arange(width, dtype=np.int8)[:, None]
+        sums.append(indicators.reshape(-1, n_slices).astype(np.float32) @ columns)
+    table = np.vstack(sums).astype(float).reshape(len(topics), width, len(lags), 2, n)
+    observed, expected = table[..., 0, :], np.maximum(table[..., 1, :], 1e-30)
+    return (xlogy(observed, observed / expected) - observed + expected).sum(axis=(1, 3)).T
 
 
 def mutual_information(counts: Floats) -> float:
@@ -153,8 +209,9 @@ def _changes(score: CompletedScore, graph: Graph) -> Iterator[Graph]:
                     yield frozenset({edge, other})
 
 
-def hill_climb(score: CompletedScore, graph: Graph, map_: Map) -> Graph:
-    score.prepare(graph, map_)
+def hill_climb(score: CompletedScore, graph: Graph, work: Work, show: bool = False) -> Graph:
+    score.prepare(graph, work, show)
     while (better := best_operation(score, graph)) is not None:
         graph = better
+        work.reached(show * (1 - 0.5 ** (1 + len(graph) / len(score.topics))))
     return graph

@@ -2,126 +2,204 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.random.basic import NormalRV
+from scipy.special import log_softmax, xlogy
 
-from stretto.models.influence.assemble import Assemble, Corpus, Edge, Integers
-from stretto.models.influence.distributions import TABLES, TopicsRV, TopicWordsRV, WordsRV
+from stretto.models.influence.assemble import Assemble, Floats
+from stretto.models.influence.distributions import TABLES, GraphRV, TopicsRV, TopicWordsRV, WordsRV
 
-from ..guard import UnsupportedEdit, refuse_outside_readers, the_only
+from ..agreement import STATES, dispersed, require_agreement
+from ..guard import UnsupportedEdit, parents_among, refuse_outside_readers, the_only
 from ..hyperparameters import Hyperparameters, Point
+from ..interpreter import interpreted
 from ..step import initial_point
-from .family import Priors
-
-Declare = Callable[[Assemble], pm.Model]
+from .declared_table import ADVICE, DeclaredTable, parameters_of
+from .emission import WordEmission
+from .family import Family, Priors
+from .outcomes import Outcomes
+from .relabelling import renumber
 
 
 class Declaration:
-    """The variables that the kernels sample, and the hyperparameters above them."""
+    """The variables that the kernels sample, the hyperparameters above them, and any `outcomes`.
 
-    def __init__(self, model: pm.Model, held: Sequence[TensorVariable] = ()) -> None:
+    `inputs`, below, are the hyperparameters' at a point: each table's prior, the concentration,
+    and the probabilities of the graph's edges.
+    """
+
+    def __init__(
+        self, model: pm.Model, held: Sequence[TensorVariable] = (), brief: bool = True
+    ) -> None:
         self.model = model
         self.topics = the_only(model, TopicsRV, "Topics")
         self.topic_words = the_only(model, TopicWordsRV, "TopicWords as the prior of 'topic_words'")
         self.words = the_only(model, WordsRV, "Words")
+        has_graph = any(isinstance(rv.owner.op, GraphRV) for rv in model.basic_RVs)
+        self.graph = the_only(model, GraphRV, "Graph") if has_graph else None
         self.assemble: Assemble = self.topics.owner.op.assemble
-        self.tables = dict(zip(TABLES, _parameters(self.topics), strict=False))
-        self.latent = [self.topics, self.topic_words, *self.tables.values()]
+        self.emission = WordEmission(self.assemble.corpus)
         self._refuse_rewiring()
-        refuse_outside_readers(model, [*self.latent, self.words])
-
-        inputs = {"concentration": _parameters(self.topic_words)[0]}
-        for name, table in self.tables.items():
-            # Mean and sigma travel together, since the table's density needs both.
-            inputs[name] = pt.stack(pt.broadcast_arrays(*_parameters(table)))
-        self.hyperparameters = Hyperparameters(model, [*self.latent, self.words], inputs, held)
-        empty = self.assemble.unstack(
-            np.empty((self.assemble.n_rows, self.assemble.n_topics.max()))
-        )
-        self.shapes = {name: table.shape for name, table in empty.items()}
-
-    def _refuse_rewiring(self) -> None:
-        model = self.model
-        for name, table in self.tables.items():
-            if table not in model.free_RVs or not isinstance(table.owner.op, NormalRV):
-                raise UnsupportedEdit(
-                    f"'{table.name or name}' must be a Normal variable, passed to Topics as it is. "
-                    "Edit its mu or sigma; a prior on sigma gives heavier tails."
-                )
-            if list(self.tables.values()).count(table) > 1:
-                raise UnsupportedEdit(f"'{table.name}' is passed to Topics twice.")
-        named = {**self.tables, "topic_words": self.topic_words, "topics": self.topics}
-        for name, variable in named.items():
-            if variable.name != name:
-                raise UnsupportedEdit(f"'{variable.name}' must keep the name '{name}'.")
-        if self.words not in model.observed_RVs:
-            raise UnsupportedEdit(f"'{self.words.name}' must be observed.")
-        for given, declared in zip(
-            _parameters(self.words), (self.topic_words, self.topics), strict=False
-        ):
-            if given is not declared or declared not in model.free_RVs:
-                raise UnsupportedEdit(
-                    f"'{declared.name}' must be unobserved and passed to Words as it is."
-                )
+        self._start = initial_point(model)
+        self.tables = {
+            name: DeclaredTable(model, name, expression, self.assemble.shapes[name], self._start)
+            for name, expression in zip(TABLES, parameters_of(self.topics), strict=False)
+        }
+        variables = [table.variable for table in self.tables.values()]
+        self.latent = [self.topics, self.topic_words, *variables]
         for variable in self.latent:
+            if self.latent.count(variable) > 1:
+                raise UnsupportedEdit(f"'{variable.name}' is passed to Topics twice.")
             if model.rvs_to_transforms[variable] is not None:
                 raise UnsupportedEdit(f"'{variable.name}' is sampled as it is, with no transform.")
-        if any(v.owner.op.assemble is not self.assemble for v in (self.topic_words, self.words)):
-            raise UnsupportedEdit("Topics, TopicWords and Words must be given the same assemble.")
-        observed = model.rvs_to_values[self.words]
-        if not np.array_equal(getattr(observed, "data", ()), self.assemble.corpus.tokens[1]):
-            raise UnsupportedEdit(
-                f"'{self.words.name}' must observe the assemble's own tokens. Change the events "
-                "before the fit instead."
-            )
+        known = [*self.latent, self.words]
+        refuse_outside_readers(model, [*known, *[self.graph] * has_graph], except_of=[self.topics])
 
-    def priors(self, point: Point) -> Priors:
-        """The priors at the hyperparameters of `point`."""
-        inputs = self.hyperparameters.inputs(point)
-        mean, sigma = (
-            {name: np.broadcast_to(inputs[name][i], self.shapes[name]) for name in TABLES}
-            for i in (0, 1)
-        )
-        for name, table in self.tables.items():
-            if not (np.isfinite(inputs[name]).all() and (sigma[name] > 0).all()):
-                raise UnsupportedEdit(f"'{table.name}' needs a finite mu and a positive sigma.")
-        if not (inputs["concentration"] > 0).all():
-            raise UnsupportedEdit(f"'{self.topic_words.name}' needs a positive concentration.")
-        return Priors(mean, sigma, inputs["concentration"], self._edge_index)
+        readers = [p for p in model.potentials if parents_among([p], known)]
+        readers += [
+            rv
+            for rv in model.basic_RVs
+            if rv not in known and parents_among(rv.owner.inputs, known)
+        ]
+        self.expressions = {name: table.prior for name, table in self.tables.items()}
+        self.expressions["concentration"] = parameters_of(self.topic_words)[0]
+        if self.graph is not None:
+            self.expressions["graph"] = parameters_of(self.graph)[0]
+        given = [self.topics] if readers else []
+        self.hyperparameters = Hyperparameters(model, known, self.expressions, held, given, brief)
+        arguments = self.hyperparameters.value_vars
+        self.outcomes = Outcomes(model, readers, arguments, self.assemble) if readers else None
 
-    @property
-    def _edge_index(self) -> dict[Edge, int]:
-        return {edge: e for e, edge in enumerate(self.assemble.edges)}
+    def _refuse_rewiring(self) -> None:
+        model, assemble = self.model, self.assemble
+        named = {"topic_words": self.topic_words, "topics": self.topics}
+        for (name, variable), given in zip(named.items(), parameters_of(self.words), strict=False):
+            if variable.name != name:
+                raise UnsupportedEdit(f"'{variable.name}' must keep the name '{name}'.")
+            if given is not variable or variable not in model.free_RVs:
+                raise UnsupportedEdit(f"'{name}' must be unobserved and passed to Words as it is.")
+        observed = {self.words: ("tokens", assemble.corpus.tokens[1], "Change the events")}
+        if self.graph is not None:
+            observed[self.graph] = "chosen edges", assemble.chosen, "Use --require or --forbid"
+        for variable, (what, values, advice) in observed.items():
+            if variable not in model.observed_RVs:
+                raise UnsupportedEdit(f"'{variable.name}' must be observed.")
+            if not np.array_equal(getattr(model.rvs_to_values[variable], "data", ()), values):
+                raise UnsupportedEdit(
+                    f"'{variable.name}' must observe the assemble's own {what}. {advice} instead."
+                )
+        for variable in (self.topic_words, *observed):
+            if variable.owner.op.assemble is not assemble:
+                raise UnsupportedEdit(f"'{variable.name}' and Topics must share one assemble.")
 
     def initial_point(self) -> Point:
-        point = initial_point(self.model)
+        return dict(self._start)
+
+    def inputs(self, point: Point) -> Point:
+        return self.checked(self.hyperparameters.inputs(point))
+
+    def checked(self, inputs: Point) -> Point:
         for name, table in self.tables.items():
-            if point[table.name].shape != self.shapes[name]:
-                raise UnsupportedEdit(f"'{table.name}' must keep its dims.")
-        return point
+            if not (np.isfinite(inputs[name]).all() and (inputs[name][1:3] > 0).all()):
+                raise UnsupportedEdit(
+                    f"'{table.variable.name}' needs a finite mu and a positive sigma. To hold "
+                    "entries in place, give them a small one."
+                )
+        if not (inputs["concentration"] > 0).all():
+            raise UnsupportedEdit(f"'{self.topic_words.name}' needs a positive concentration.")
+        return inputs
 
+    def priors(self, inputs: Point) -> Priors:
+        """Normal ones, of each table's location and scale."""
+        mean, sigma = (
+            {name: np.broadcast_to(inputs[name][i], t.shape) for name, t in self.tables.items()}
+            for i in (0, 1)
+        )
+        return Priors(mean, sigma, inputs["concentration"], self.assemble.edge_index)
 
-def _parameters(variable: TensorVariable) -> list[TensorVariable]:
-    return list(variable.owner.op.dist_params(variable.owner))
+    def tables_at(self, point: Point, inputs: Point) -> dict[str, Floats]:
+        return {n: t.table(point[t.variable.name], inputs[n]) for n, t in self.tables.items()}
 
+    def values_of(self, tables: dict[str, Floats], inputs: Point) -> Point:
+        """The inverse of `tables_at`."""
+        return {t.variable.name: t.value(tables[n], inputs[n]) for n, t in self.tables.items()}
 
-class _Candidates(Assemble):
-    """Every candidate edge at once, and one row that stands for all interactions."""
+    def log_priors(self, tables: dict[str, Floats], inputs: Point) -> dict[str, float]:
+        """Of the variable behind each table, and of `topic_words`, which `tables` holds too."""
+        terms = {
+            table.variable.name: table.log_density_of_value(tables[name], inputs[name])
+            for name, table in self.tables.items()
+        }
+        words = self.emission.log_density(tables["topic_words"], inputs["concentration"])
+        return terms | {"topic_words": words}
 
-    @property
-    def n_configurations(self) -> Integers:
-        return np.eye(1, len(self.n_topics), dtype=np.int64)[0]
+    def dispersed_state(self, rng: np.random.Generator) -> Point:
+        assemble, variables = self.assemble, [table.variable for table in self.tables.values()]
+        moved = [*self.hyperparameters.value_vars, *map(self.model.rvs_to_values.get, variables)]
+        point = dispersed(self._start, moved, rng)
+        flat = np.ones(point["topic_words"].shape)
+        topics = rng.integers(assemble.n_topics[:, None], size=point["topics"].shape)
+        return point | {"topics": topics, "topic_words": self.emission.draw(0 * flat, flat, rng)}
 
+    def verify(self) -> None:
+        """Refuse a model whose logp is not the density that the kernels sample."""
+        self.inputs(self._start)
+        rng, model = np.random.default_rng(0), self.model
+        states = [self.dispersed_state(rng) for _ in range(STATES)]
+        expressions = [table.expression for table in self.tables.values()]
+        declared = interpreted(model.value_vars, model.replace_rvs_by_values(expressions), False)
 
-def search_priors(declare: Declare, corpus: Corpus, width: int, edges: list[Edge]) -> Priors:
-    """The priors that a search uses, with each hyperparameter at its initial value."""
-    n_topics = np.full(len(corpus.processes), width)
-    brief = replace(corpus, counts=tuple(counts[:1] for counts in corpus.counts))
-    declaration = Declaration(declare(_Candidates(brief, n_topics, tuple(edges))))
-    return declaration.priors(declaration.initial_point())
+        def terms(state: Point) -> dict[str, float]:
+            inputs, topics = self.hyperparameters.inputs(state), state["topics"]
+            tables = self.tables_at(state, inputs)
+            values = declared(*(state[v.name] for v in model.value_vars))
+            for (name, table), value in zip(self.tables.items(), values, strict=False):
+                if not np.allclose(tables[name], value, equal_nan=True):
+                    raise UnsupportedEdit(
+                        f"'{table.variable.name}' reaches Topics other than by a shift and a scale "
+                        f"of each entry. Declare {name} as {ADVICE}"
+                    )
+            weights, words = self.assemble.stack(tables), state["topic_words"]
+            counts = self.emission.counts(topics, len(words))
+            found = self.log_priors(tables | {"topic_words": words}, inputs) | {
+                "topics": self._log_transitions(topics, weights),
+                self.words.name: self.emission.log_likelihood(counts, words),
+            }
+            if self.graph is not None:
+                there, p = self.assemble.chosen, inputs["graph"]
+                found[self.graph.name] = np.sum(xlogy(there, p) + xlogy(1 - there, 1 - p))
+            return found
+
+        advice = {t.variable.name: f"Declare it as {ADVICE}" for t in self.tables.values()}
+        advice["topics"] = "Use Topics itself, and add any further term as a pm.Potential on it."
+        require_agreement(model, states, terms, advice)
+
+    def _log_transitions(self, topics: np.ndarray, weights: Floats) -> float:
+        total = 0.0
+        for k in range(len(topics)):
+            family = Family.of(self.assemble, k)
+            (feature, value), counts, _ = family.tabulate(topics)
+            logits = np.einsum("cf,cfs->cs", value, weights[family.cells(self.assemble)][feature])
+            total += np.vdot(counts, log_softmax(logits, axis=1))
+        return total
+
+    @cached_property
+    def told_apart(self) -> np.ndarray:
+        """For each process, whether the model's density changes with the numbers of its topics."""
+        state = self.dispersed_state(np.random.default_rng(0))
+        inputs, apart = self.hyperparameters.inputs(state), np.zeros(len(state["topics"]), bool)
+        priors = {
+            name: np.array([np.broadcast_to(part, table.shape) for part in inputs[name]])
+            for name, table in self.tables.items()
+        } | {"topic_words": inputs["concentration"][None]}
+        for k, n in enumerate(self.assemble.n_topics):
+            # A swap and a rotation generate all permutations.
+            for order in (np.r_[1, 0, 2:n], np.r_[1:n, 0]) if n > 1 else ():
+                moved = {name: table.copy() for name, table in priors.items()}
+                renumber(self.assemble, moved, k, order[None])
+                apart[k] |= not all(np.array_equal(moved[name], priors[name]) for name in moved)
+        return apart | (self.outcomes.reads if self.outcomes else False)

@@ -37,7 +37,8 @@ class WordEmission:
 
     def log_evidence(self, k: int, log_words: Floats) -> Floats:
         """log p(a slice's words | topic), slice × topic."""
-        return self.corpus.counts[k] @ log_words.T
+        table, side = self.corpus.counts[k] @ log_words.T, self.corpus.side_evidence.get(k)
+        return table if side is None else table + side
 
     def mode(self, k: int, smoothed: Floats, concentration: Floats) -> Floats:
         """The M step: the likeliest `log_words`, given each slice's chance of each topic."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -22,6 +23,20 @@ class Priors(NamedTuple):
     sigma: dict[str, Floats]
     concentration: Floats  # topic × term
     edge_index: dict[Edge, int]
+    log_odds: Floats | None = None  # that each edge is there
+    # The means and sigmas of which `influence` is a mixture: member × edge × parent's topic ×
+    # topic, with length 1 where they do not vary. `mean` and `sigma` then hold its moments.
+    mixture: tuple[Floats, Floats] | None = None
+
+    def log_odds_of(self, edges: Iterable[Edge]) -> float:
+        assert self.log_odds is not None
+        return sum(self.log_odds[self.edge_index[edge]] for edge in sorted(edges))
+
+    def members(self, edge: Edge, prior: WeightPrior) -> list[Floats]:
+        """The mixture's means and sigmas for the entries that `prior` covers."""
+        rows, columns = prior.mean.shape
+        e = self.edge_index[edge]
+        return [part[:, e % part.shape[1], :rows, :columns] for part in self.mixture or ()]
 
 
 @dataclass(frozen=True, eq=False)

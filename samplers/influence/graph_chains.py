@@ -1,7 +1,7 @@
 """Markov chains over graphs, from dispersed starts, which give an edge its probability.
 
-The target is exp(BIC) times the prior of the graph. A sweep redraws the edges of each linked or
-nearly linked pair given the rest of the graph; other pairs stay unlinked.
+A sweep redraws the edges of each linked or nearly linked pair given the rest of the graph, with
+the tables integrated out. Other pairs stay unlinked.
 """
 
 from __future__ import annotations
@@ -12,22 +12,28 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from stretto.models.influence.assemble import Edge, is_acyclic
+from stretto.models.influence.assemble import Edge, Floats, is_acyclic
 
-from .observed import ObservedScore, links, pair_of
-from .space import Graph, Map, Space
+from .completed import descendants
+from .observed import ObservedScore, Pair, links
+from .space import Graph, Space
+from .work import Work, as_rows
 
-ROUGH_SWEEPS = 2  # These first ones use the cheap score of filled-in topics.
-WARM_SWEEPS = 4
-KEPT_SWEEPS = 6
+# A chain sets out on the cheap score of filled-in topics, goes on with the corrections that the
+# search found for it, and only then sums out topics for the graphs that it meets.
+ROUGH_SWEEPS, CORRECTED_SWEEPS, WARM_SWEEPS = 2, 4, 6
+FEWEST_SWEEPS, DRAWS_A_SWEEP = 10, 4
+ALLOWANCE = 0.5  # of the score's, for each chain
 
 
-def edge_probabilities(
-    score: ObservedScore, graph: Graph, seed: int, map_: Map
-) -> list[dict[Edge, float]]:
-    """By chains that start from the graph, from its reverse and from no edge."""
+def run_graph_chains(
+    score: ObservedScore, graph: Graph, draws: int, seed: int, work: Work
+) -> list[dict[str, Floats]]:
+    """From the graph, from its reverse and from no edge. Each gives `edges` as rows with their
+    `probability`, and by source and target that of any edge, as `pairs`."""
     starts = [graph, reverse(score.space, graph), score.space.rules.required]
-    return list(map_(partial(_run, score, graph, seed), list(enumerate(starts))))
+    run = partial(_run, score, score.pairs(graph), max(FEWEST_SWEEPS, draws // DRAWS_A_SWEEP), seed)
+    return work.each("Running chains over graphs", run, list(enumerate(starts)))
 
 
 def reverse(space: Space, graph: Graph) -> Graph:
@@ -41,22 +47,40 @@ def reverse(space: Space, graph: Graph) -> Graph:
 
 
 def _run(
-    score: ObservedScore, chosen: Graph, seed: int, start: tuple[int, Graph]
-) -> dict[Edge, float]:
-    chain, graph = start
-    rng = np.random.default_rng([seed, chain])
-    options = score.pairs(chosen)
-    pairs = sorted(options.keys() | set(map(pair_of, graph)))
-    probability: dict[Edge, float] = defaultdict(float)
-    for sweep in range(WARM_SWEEPS + KEPT_SWEEPS):
+    given: ObservedScore,
+    options: dict[Pair, list[Graph]],
+    sweeps: int,
+    seed: int,
+    start: tuple[int, Graph],
+) -> dict[str, Floats]:
+    (chain, graph), score, pairs = start, given.renewed(0), sorted(options)
+    rng, n = np.random.default_rng([seed, chain]), len(score.space.n_topics)
+    shares: dict[Graph, float] = defaultdict(float)
+    conditionals: dict[tuple, tuple[list[Graph], Floats]] = {}
+    for sweep in range(WARM_SWEEPS + sweeps):
         rough = chain > 0 and sweep < ROUGH_SWEEPS
+        if sweep == CORRECTED_SWEEPS:
+            score = given.renewed(ALLOWANCE)
+        if sweep in (ROUGH_SWEEPS, CORRECTED_SWEEPS):
+            conditionals.clear()
         for pair in (pairs[i] for i in rng.permutation(len(pairs))):
             now = links(graph, pair)
-            sets = list(dict.fromkeys([*options[pair], now]))
-            scores = score.compare(graph, {pair: sets}, rough=rough)[pair]
-            p = softmax(list(scores.values()))
-            graph = graph - now | list(scores)[rng.choice(len(p), p=p)]
-            for edges, share in zip(scores, p, strict=True):
-                for edge in edges if sweep >= WARM_SWEEPS else ():
-                    probability[edge] += share / KEPT_SWEEPS
-    return dict(probability)
+            sets, rest = list(dict.fromkeys([*options[pair], now])), graph - now
+            parents = frozenset(edge for edge in rest if edge.target in pair)
+            loops = [sum(pair) - k in descendants(rest, k) for k in pair]
+            if (key := (pair, sets[-1], parents, *loops)) not in conditionals:
+                scores = score.compare(graph, {pair: sets}, Work(), rough)[pair]
+                conditionals[key] = list(scores), softmax(list(scores.values()))
+            allowed, p = conditionals[key]
+            graph = rest | allowed[np.searchsorted(p[:-1].cumsum(), rng.random(), "right")]
+            for edges, share in zip(allowed, p, strict=True) if sweep >= WARM_SWEEPS else ():
+                shares[edges] += share / sweeps
+    by_edge: dict[Edge, float] = defaultdict(float)
+    by_pair = np.zeros((n, n))
+    for edges, share in shares.items():
+        for edge in edges:
+            by_edge[edge] += share
+        for ends in {edge[:2] for edge in edges}:
+            by_pair[ends] += share
+    probability = np.array([by_edge[edge] for edge in sorted(by_edge)])
+    return {"edges": as_rows(by_edge), "probability": probability, "pairs": by_pair}

@@ -84,13 +84,19 @@ def _accumulate(
 
 @compiled(error_model="numpy")
 def forward_backward(
-    circuit: Circuit, tables: Floats, offset: Integers, evidence: Floats, age: Integers, lanes: int
+    circuit: Circuit,
+    tables: Floats,
+    offset: Integers,
+    evidence: Floats,
+    age: Integers,
+    lanes: int,
+    smooth: bool,
 ) -> tuple[Floats, Floats, Floats]:
     """Inference on the joint chain of a few processes.
 
     Process k's table in slice t begins at `tables[offset[k, t]]`; `evidence` is process × slice ×
     topic. Returns each slice's predictive probability, the expected count of every table entry,
-    and the smoothed topics in the shape of `evidence`.
+    and the smoothed topics in the shape of `evidence`. The last two need `smooth`.
 
     One lane is exact. More cut the slices into that many stretches, each of which forgets what
     came before it; they then run side by side in vector instructions.
@@ -107,7 +113,7 @@ def forward_backward(
     forward_flat, backward_flat = forward.reshape(-1), backward.reshape(-1)
 
     # The way back repeats each slice's forward pass: that is cheaper than storing every node.
-    for step in range(2 * length):
+    for step in range(2 * length if smooth else length):
         i = step if step < length else 2 * length - 1 - step
         active = -((i - n_slices) // length)
         for lane in range(active):
@@ -160,28 +166,40 @@ def forward_backward(
     return predictive[:n_slices], counts, smoothed
 
 
-@compiled(error_model="numpy")
-def residual_information(
-    child: Integers, p: Floats, topics: Integers, age: Integers, sources: Integers, lags: Integers
-) -> Floats:
-    """For each candidate parent, Σ observed · log(observed / expected) over its topics and the
-    child's, where `p` (slice × topic) is what the present parents expect.
+@compiled(error_model="numpy", fastmath=True)
+def forward_backward_alone(
+    tables: Floats, offset: Integers, evidence: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The same for one process, exactly and sooner. It overwrites `evidence`.
 
-    One step of iterative scaling gains at least this much log-likelihood.
+    A recording's first topic ignores the last one, so one recursion serves all recordings.
     """
-    gains = np.zeros(len(sources))
-    for i in range(len(sources)):
-        values = topics[sources[i]]
-        observed = np.zeros((values.max() + 1, p.shape[1]))
-        expected = np.zeros(observed.shape)
-        for t in range(lags[i], len(child)):
-            if age[t] >= lags[i]:
-                value = np.uint64(values[np.uint64(t - lags[i])])
-                observed[value, np.uint64(child[t])] += 1
-                for s in range(p.shape[1]):
-                    expected[value, s] += p[t, s]
-        for v in range(observed.shape[0]):
-            for s in range(observed.shape[1]):
-                if observed[v, s] > 0:
-                    gains[i] += observed[v, s] * np.log(observed[v, s] / expected[v, s])
-    return gains
+    n_slices, n = evidence.shape
+    size, predictive, counts = np.uint64(n), np.empty(n_slices), np.zeros(len(tables))
+    filtered = np.full((n_slices + 1, n), 1.0 / n)  # Row t is the belief before slice t.
+    for t in range(n_slices):
+        first, total = np.uint64(offset[t]), 0.0
+        for s in range(size):
+            expected = 0.0
+            for r in range(size):
+                expected += filtered[t, r] * tables[first + r * size + s]
+            filtered[t + 1, s] = expected * evidence[t, s]
+            total += filtered[t + 1, s]
+        predictive[t], scale = total, 1 / total
+        for s in range(size):
+            filtered[t + 1, s] *= scale
+            evidence[t, s] *= scale
+    backward = np.ones(n)
+    for t in range(n_slices - 1, -1, -1):
+        first = np.uint64(offset[t])
+        for s in range(size):
+            evidence[t, s] *= backward[s]
+            filtered[t + 1, s] *= backward[s]
+        for r in range(size):
+            total, before = 0.0, filtered[t, r]
+            for s in range(size):
+                term = tables[first + r * size + s] * evidence[t, s]
+                counts[first + r * size + s] += before * term
+                total += term
+            backward[r] = total
+    return predictive, counts, filtered[1:].reshape(1, n_slices, n)

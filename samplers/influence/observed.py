@@ -1,36 +1,58 @@
-"""The BIC of the observed words, and refinement of a graph by it, one pair of processes at a time.
+"""The posterior of graphs given the observed words, compared one pair of processes at a time.
 
 Filled-in topics carry errors that hide weak edges and mimic others. Here the topics of a pair and
 of its parents are summed out; only more distant ancestors keep topics that were drawn for them.
+That is dear, so it is done for the closest races first, and within an allowance of work.
 """
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from copy import copy
+from itertools import combinations
 from math import prod
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from stretto.models.influence.assemble import Edge, is_acyclic
+from stretto.models.influence.assemble import Edge, Floats, is_acyclic
 
-from .block import Block, Estimate, Parameters
-from .completed import CompletedScore, descendants, parents_in
-from .space import Graph, Map
+from .block import Block, Estimate, Parameters, operations_per_slice
+from .completed import CompletedScore, by_stretch, descendants, parents_in
+from .space import Graph
+from .work import Work
 
 Pair = tuple[int, int]
 Members = frozenset[int]
-Task = tuple[Members, Graph]
+Scores = dict[Graph, float]
 
 # Joint states of a block: as a rule, in a triangle, and for a pair alone whose topics are in doubt.
 FEW_STATES, MOST_STATES, MOST_PAIR_STATES = 27, 81, 243
 # How often a process's likeliest topic is right. When certain, there is nothing to sum out.
 FAIRLY_CERTAIN, CERTAIN = 0.9, 0.98
-TOLERANCE = 1.0
+VAGUE, FEW_SLICES = 0.75, 500
+TOLERANCE, FINE_TOLERANCE = 1.0, 0.1
+MOST_STEPS, USUAL_STEPS = 30, 10  # of EM for one task
 # How far a cheap score may mislead: a constant and so much a slice, more where a third process
 # is linked to both of the pair.
 LEAST_MARGIN, DOUBT, DOUBT_IN_TRIANGLE = 15.0, 0.004, 0.015
+CLOSE, NEAR = 10.0, 5.0  # nats: a race that is run finely, and an edge that is raced in any case
 MOST_ROUNDS = 12
+# The work allowed, in multiplications of the filter: a constant, and so much a hidden topic.
+LEAST_ALLOWANCE, ALLOWANCE_A_TOPIC = 2e9, 4e3
+COST_A_MEMBER, COST_A_STEP = 100, 2e5  # what an E step costs besides: in each slice, and once
+BATCH = 64  # pairs that are raced before the allowance is counted again
+
+
+class Task(NamedTuple):
+    members: Members
+    edges: Graph  # those into the members
+    finely: Pair | None = None  # whose edges get a closer mode, and allow for the hidden topics
+
+    @classmethod
+    def of(cls, members: Members, graph: Graph, finely: Pair | None = None) -> Task:
+        return cls(members, frozenset(edge for edge in graph if edge.target in members), finely)
 
 
 def pair_of(edge: Edge) -> Pair:
@@ -42,7 +64,10 @@ def links(graph: Graph, pair: Pair) -> Graph:
 
 
 class ObservedScore:
-    """Compares the ways to link one pair, given the rest of a graph."""
+    """Compares the ways to link one pair, given the rest of a graph, by their log posterior.
+
+    If `thorough`, it compares every way for every pair, however unlikely filled-in topics make it.
+    """
 
     def __init__(
         self, completed: CompletedScore, estimates: list[Estimate], sum_out: bool = True
@@ -51,25 +76,39 @@ class ObservedScore:
         self.completed, self.space, self.sum_out = completed, completed.space, sum_out
         self.log_words = [own.parameters[k].log_words for k, own in enumerate(estimates)]
         self.certainty = [own.smoothed[k].max(axis=1).mean() for k, own in enumerate(estimates)]
-        self._scores: dict[Task, float] = {}
+        self.allowance = LEAST_ALLOWANCE + ALLOWANCE_A_TOPIC * completed.topics.size
+        self.spent, self.thorough = 0.0, False
+        self.unraced: set[Pair] = set()  # for want of allowance
+        self._scores: dict[Task, Floats] = {}  # by stretch of time
+        # What summing out last added to each option: it stands in once the allowance is spent.
+        self._corrections: dict[Pair, Scores] = {}
+
+    def renewed(self, share: float) -> Self:
+        """A copy with this share of the allowance, whose work this one does not see."""
+        other = copy(self)
+        other.allowance, other.spent = share * self.allowance, 0.0
+        other._scores, other._corrections = dict(self._scores), dict(self._corrections)
+        other.unraced = set(self.unraced)
+        return other
 
     def pairs(self, graph: Graph) -> dict[Pair, list[Graph]]:
         """The pairs that are linked or nearly so, each with the sets of edges to compare."""
-        near = set(graph)
-        for k in range(len(self.log_words)):
+        near, candidates = set(graph), self.space.candidates
+        for k in range(len(candidates)):
             parents = parents_in(graph, k)
-            for edge in self.completed.additions(k, graph):
-                gain = self.completed(k, parents | {edge}) - self.completed(k, parents)
-                if gain > -self.space.price(self.space.family(k, [edge])) / 2:
+            for edge in candidates[k] if self.thorough else self.completed.additions(k, graph):
+                gain, price = self.completed.gain_and_price(k, parents, parents | {edge})
+                if self.thorough or gain > min(price / 2, price - NEAR):
                     near.add(edge)
         options = {}
         for pair in sorted(set(map(pair_of, near))):
             now = links(graph, pair)
-            possible = links(frozenset(self.space.candidates[pair[0]]), pair)
-            possible |= links(frozenset(self.space.candidates[pair[1]]), pair)
-            sets = [now, frozenset(), *(frozenset({edge}) for edge in sorted(possible))]
+            possible = sorted(links(frozenset(candidates[pair[0]] + candidates[pair[1]]), pair))
+            sets = [now, frozenset(), *(frozenset({edge}) for edge in possible)]
             sets += [now ^ {edge} for edge in sorted(links(frozenset(near), pair))]
-            sets += [now ^ {e, Edge(e.target, e.source, e.lag)} for e in sorted(now)]
+            sets += [now ^ {e, _turned(e)} for e in sorted(now)] + [frozenset(map(_turned, now))]
+            for size in (2, 3) if self.thorough and len(possible) <= 4 else ():
+                sets += map(frozenset, combinations(possible, size))
             options[pair] = list(dict.fromkeys(sets))
         return options
 
@@ -101,108 +140,162 @@ class ObservedScore:
         return members if min(self.certainty[k] for k in members) < CERTAIN else frozenset()
 
     def relearn(
-        self, graph: Graph, estimates: list[Estimate], changed: list[int], map_: Map
+        self, graph: Graph, estimates: list[Estimate], changed: list[int], work: Work
     ) -> list[Estimate]:
         """EM under a new graph: for all processes at once if they are few, or else for each
         `changed` one with its parents."""
-        everyone = frozenset(range(len(estimates)))
+        everyone, priors = frozenset(range(len(estimates))), self.space.priors
         if changed and self._states(everyone, graph) <= MOST_STATES:
-            return [self.fit(everyone, graph, TOLERANCE / 4)] * len(estimates)
+            block, start = self._block(everyone, graph)
+            return [block.fit(start, priors, TOLERANCE / 4)] * len(estimates)
 
         def fit(k: int) -> Estimate:
-            block = self.fit(self.with_parents([k], graph, FEW_STATES), graph)
-            return block._replace(smoothed={k: block.smoothed[k].copy()})
+            block, start = self._block(self.with_parents([k], graph, FEW_STATES), graph)
+            estimate = block.fit(start, priors, TOLERANCE, MOST_STEPS)
+            return estimate._replace(smoothed={k: estimate.smoothed[k].copy()})
 
-        new = dict(zip(changed, map_(fit, changed) if changed else (), strict=True))
+        new = dict(zip(changed, work.map(fit, changed), strict=True))
         return [new.get(k, estimate) for k, estimate in enumerate(estimates)]
 
-    def fit(self, members: Members, graph: Graph, tolerance: float = TOLERANCE) -> Estimate:
+    def _block(self, members: Members, graph: Graph) -> tuple[Block, dict[int, Parameters]]:
         start = {
             k: Parameters(self.log_words[k], self.imputed.fit(k, parents_in(graph, k)).weights)
             for k in members
         }
         families = [self.space.family(k, graph) for k in sorted(members)]
-        return Block(families, self.imputed.topics).fit(start, self.space.priors, tolerance)
+        return Block(families, self.imputed.topics), start
 
-    def _block_score(self, task: Task) -> float:
-        members, edges = task
-        price = sum(self.space.price(self.space.family(k, edges)) for k in members)
-        return self.fit(members, edges).log_likelihood - price
+    def _run(self, task: Task) -> Floats:
+        """The number of E steps taken, and then the log posterior shared out by stretch of time."""
+        block, start = self._block(task.members, task.edges)
+        tolerance, hidden = TOLERANCE, frozenset[Edge]()
+        if task.finely:
+            tolerance, hidden = FINE_TOLERANCE, links(task.edges, task.finely)
+        value, by_slice = block.evidence(start, self.space.priors, tolerance, MOST_STEPS, hidden)
+        value += self.space.priors.log_odds_of(task.edges)
+        return np.append(block.steps_taken, by_stretch(by_slice, value))
 
-    def _compute(self, tasks: Iterable[Task], map_: Map) -> None:
-        if new := [task for task in dict.fromkeys(tasks) if task not in self._scores]:
-            self._scores.update(zip(new, map_(self._block_score, new), strict=True))
+    def _cost_of_a_step(self, task: Task) -> float:
+        families = [self.space.family(k, task.edges) for k in sorted(task.members)]
+        a_slice = operations_per_slice(families) + COST_A_MEMBER * len(families)
+        return COST_A_STEP + a_slice * len(self.space.corpus.age)
 
-    def worth(self, graph: Graph, map_: Map) -> dict[Edge, float]:
-        """The BIC lost without each edge, by the truest score that its pair needed."""
-        tasks, worth, options = {}, {}, self.pairs(graph)
-        for edge in sorted(graph):
-            pair = pair_of(edge)
-            if block := self.members(pair, graph - links(graph, pair), options[pair]):
-                known = all(_task(block, g) in self._scores for g in (graph, graph - {edge}))
-                members = block if known else frozenset(pair)
-                tasks[edge] = [_task(members, g) for g in (graph, graph - {edge})]
-            else:
-                kept, lost = (self.space.family(edge.target, g) for g in (graph, graph - {edge}))
-                worth[edge] = self.completed.of(kept) - self.completed.of(lost)
-        self._compute((task for both in tasks.values() for task in both), map_)
-        worth |= {e: self._scores[a] - self._scores[b] for e, (a, b) in tasks.items()}
-        return {edge: value + self.completed.edge_price for edge, value in worth.items()}
+    def _afford(self, races: list[list[Task]], work: Work) -> None:
+        """Score the tasks of each race in turn, all or none, as far as the allowance goes."""
+        for first in range(0, len(races), BATCH):
+            costs: dict[Task, float] = {}
+            for race in races[first : first + BATCH]:
+                new = {t: self._cost_of_a_step(t) for t in race if t not in self._scores}
+                if self.spent + USUAL_STEPS * sum((costs | new).values()) <= self.allowance:
+                    costs |= new
+            for task, result in zip(costs, work.kept(self._run, list(costs)), strict=True):
+                self._scores[task] = result[1:]
+                self.spent += result[0] * costs[task]
+                work.reached(self.spent / self.allowance)
+
+    def advantages(
+        self, graph: Graph, rivals: list[tuple[Pair, Graph]], work: Work
+    ) -> list[Floats]:
+        """By stretch of time, how much the graph's log posterior exceeds that with other links
+        for a pair: by the truest score that both have, and at least with the pair summed out."""
+        options, ladders = self.pairs(graph), []
+        for pair, other in rivals:
+            rest = graph - links(graph, pair)
+            block = self.members(pair, rest, [*options[pair], other])
+            levels = [(block, pair), (block, None), (frozenset(pair), None)] if block else []
+            ladders.append([[Task.of(m, g, f) for g in (graph, rest | other)] for m, f in levels])
+
+        def truest(ladder: list[list[Task]]) -> list[Task]:
+            return next((both for both in ladder if self._scores.keys() >= set(both)), [])
+
+        self._afford([ladder[-1] for ladder in ladders if ladder and not truest(ladder)], work)
+        found = []
+        for (pair, other), ladder in zip(rivals, ladders, strict=True):
+            ours, theirs = [self._scores[task] for task in truest(ladder)] or [
+                sum(self.completed.by_stretch(k, parents_in(g, k)) for k in pair)
+                for g in (graph, graph - links(graph, pair) | other)
+            ]
+            found.append(ours - theirs)
+        return found
 
     def compare(
-        self, graph: Graph, options: dict[Pair, list[Graph]], map_: Map = map, rough: bool = False
-    ) -> dict[Pair, dict[Graph, float]]:
-        """Each allowed option's BIC, less the best of its pair.
+        self, graph: Graph, options: dict[Pair, list[Graph]], work: Work, rough: bool = False
+    ) -> dict[Pair, Scores]:
+        """Each allowed option's log posterior, less the best of its pair.
 
-        The options race through three scores, each dearer and truer than the last: with filled-in
-        topics, with the pair summed out, and with its parents summed out too. A `rough` race stops
-        after the first.
+        The options race through four scores, each dearer and truer than the last: with filled-in
+        topics, with the pair summed out, with its parents summed out too, and the same finely. A
+        `rough` race stops after the first.
         """
         rest = {pair: graph - links(graph, pair) for pair in options}
+        first = {pair: self._filled_in(pair, rest[pair], options[pair]) for pair in options}
+        if rough:
+            return first
         blocks = {pair: self.members(pair, rest[pair], options[pair]) for pair in options}
-        scores: dict[Pair, dict[Graph, float]] = {}
-        for pair, sets in options.items():
-            downstream = {k for k in pair if k in descendants(rest[pair], sum(pair) - k)}
-            own = {
-                edges: sum(self.completed(k, parents_in(rest[pair] | edges, k)) for k in pair)
-                for edges in sets
-                if len(sources := {e.source for e in edges if e.lag == 0}) < 2
-                and sources.isdisjoint(downstream)
-            }
-            scores[pair] = _less_best({e: value for e, value in own.items() if value > -np.inf})
-
-        for with_parents in () if rough else (False, True):
-            tasks = {}
-            for pair in (pair for pair in options if blocks[pair]):
-                entrants = self._contenders(pair, scores[pair], rest[pair])
-                members = blocks[pair] if with_parents else frozenset(pair)
-                for edges in entrants if len(entrants) > 1 else ():
-                    tasks[pair, edges] = _task(members, rest[pair] | edges)
-            self._compute(tasks.values(), map_)
-            for pair, own in scores.items():
-                truer = {e: self._scores[tasks[pair, e]] for e in own if (pair, e) in tasks}
-                own |= _less_best(truer)
+        scores, cut_short = {pair: dict(own) for pair, own in first.items()}, set()
+        for level in ("pair", "parents", "finely"):
+            races = {}
+            for pair in (pair for pair in options if blocks[pair] and pair not in cut_short):
+                entrants = self._contenders(pair, scores[pair], rest[pair], level == "finely")
+                members = frozenset(pair) if level == "pair" else blocks[pair]
+                finely = pair if level == "finely" else None
+                if len(entrants) > 1:
+                    races[pair] = {e: Task.of(members, rest[pair] | e, finely) for e in entrants}
+            closest = sorted(races, key=lambda pair: -sorted(scores[pair].values())[-2])
+            self._afford([list(races[pair].values()) for pair in closest], work)
+            for pair, race in races.items():
+                if self._scores.keys() >= set(race.values()):
+                    scores[pair] |= _less_best({e: self._scores[t].sum() for e, t in race.items()})
+                    self.unraced.discard(pair)
+                else:
+                    cut_short.add(pair)
+        for pair, own in first.items():
+            if pair in cut_short and (earlier := self._corrections.get(pair)):
+                scores[pair] = _less_best(
+                    {e: own[e] + earlier.get(e, min(earlier.values())) for e in own}
+                )
+            elif scores[pair] != own:
+                self._corrections[pair] = {e: scores[pair][e] - own[e] for e in own}
+            elif pair in cut_short:
+                self.unraced.add(pair)
         return scores
 
-    def _contenders(self, pair: Pair, scores: dict[Graph, float], rest: Graph) -> set[Graph]:
+    def _filled_in(self, pair: Pair, rest: Graph, sets: list[Graph]) -> Scores:
+        downstream = {k for k in pair if k in descendants(rest, sum(pair) - k)}
+        inward = frozenset(edge for edge in rest if edge.target in pair)
+        own = {
+            edges: sum(self.completed(k, parents_in(inward | edges, k)) for k in pair)
+            for edges in sets
+            if len(sources := {e.source for e in edges if e.lag == 0}) < 2
+            and sources.isdisjoint(downstream)
+        }
+        return _less_best({e: value for e, value in own.items() if value > -np.inf})
+
+    def _contenders(self, pair: Pair, scores: Scores, rest: Graph, finely: bool) -> list[Graph]:
         """The options that a truer score could put first."""
         doubt = DOUBT_IN_TRIANGLE if _in_triangle(pair, rest) else DOUBT
-        margin = LEAST_MARGIN + doubt * len(self.space.corpus.age)
-        price = {
-            edges: sum(self.space.price(self.space.family(k, rest | edges)) for k in pair)
-            for edges in scores
-        }
+        margin = CLOSE if finely else LEAST_MARGIN + doubt * len(self.space.corpus.age)
         best = max(scores, key=scores.__getitem__, default=frozenset[Edge]())
-        # Further edges have to earn half their price to stay in the race.
-        return {
+
+        # Where topics are barely known, filled-in ones much overstate the price of an edge.
+        vague = min(self.certainty[k] for k in pair) < VAGUE
+        patient = self.thorough and (vague or len(self.space.corpus.age) <= FEW_SLICES)
+
+        def idle(edges: Graph) -> bool:
+            """Further edges have to earn half their price to stay in the race."""
+            before, after = ([parents_in(rest | own, k) for k in pair] for own in (best, edges))
+            _, price = np.sum([*map(self.completed.gain_and_price, pair, before, after)], axis=0)
+            return scores[edges] < -max(price / 2, NEAR)
+
+        return [
             edges
             for edges, score in scores.items()
-            if score > -margin and not (edges > best and score < (price[best] - price[edges]) / 2)
-        }
+            if score > -margin and (patient or not (edges > best and idle(edges)))
+        ]
 
 
-def _task(members: Members, graph: Graph) -> Task:
-    return members, frozenset(edge for edge in graph if edge.target in members)
+def _turned(edge: Edge) -> Edge:
+    return Edge(edge.target, edge.source, edge.lag)
 
 
 def _in_triangle(pair: Pair, rest: Graph) -> bool:
@@ -210,16 +303,16 @@ def _in_triangle(pair: Pair, rest: Graph) -> bool:
     return not first.isdisjoint(second)
 
 
-def _less_best(scores: dict[Graph, float]) -> dict[Graph, float]:
+def _less_best(scores: Scores) -> Scores:
     best = max(scores.values(), default=0.0)
     return {edges: score - best for edges, score in scores.items()}
 
 
-def refine(score: ObservedScore, graph: Graph, map_: Map) -> Graph:
+def refine(score: ObservedScore, graph: Graph, work: Work) -> Graph:
     """Relink pairs until none gains."""
     seen = {graph}
     while True:
-        scores = score.compare(graph, score.pairs(graph), map_)
+        scores = score.compare(graph, score.pairs(graph), work)
         best = {pair: max(own, key=own.__getitem__) for pair, own in scores.items()}
         gain = {p: scores[p][best[p]] - scores[p][links(graph, p)] for p in scores}
         better, touched = graph, set[int]()

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from stretto.models.influence.assemble import Corpus, Edge, Integers
 from .family import Family, Priors
 
 Graph = frozenset[Edge]
-Map = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]  # Ordered, like the built-in.
 
 MAX_TABLE_ENTRIES = 1024  # of a full conditional table
 
@@ -54,20 +52,9 @@ class Space:
 
     @cached_property
     def penalty(self) -> float:
-        """BIC's price of one parameter, (log M) / 2, where M counts the slices that hold words."""
+        """BIC's price of a parameter, (log M) / 2, where M counts the slices that hold words."""
         seen = sum(np.diff(counts.indptr) for counts in self.corpus.counts)
         return float(np.log(max(int(np.count_nonzero(seen)), 2)) / 2)
-
-    @cached_property
-    def edge_price(self) -> float:
-        """Minus the log prior odds of an edge: a process expects about one parent.
-
-        BIC alone passes a fixed share of the candidates by chance, and they grow as processes².
-        """
-        return float(np.log(max((len(self.n_topics) - 1) * (self.rules.max_lag + 1), 1)))
-
-    def price(self, family: Family) -> float:
-        return self.penalty * family.dimension + self.edge_price * len(family.parents)
 
     def family(self, process: int, edges: Iterable[Edge]) -> Family:
         parents = tuple(sorted(edge for edge in edges if edge.target == process))

@@ -16,11 +16,13 @@ from ..hyperparameters import Point
 from ..step import KernelStep
 from .alone import fill_in, fit_alone
 from .declaration import Declaration
-from .emission import WordEmission
 from .family import Family, Priors
+from .numbering import best_numbering
+from .relabelling import renumber
 from .softmax import WeightPrior, hamiltonian_draw, maximise, predict, redraw_levels
 from .topic_draws import draw_topics
 
+RENUMBERED_AT = (0, 3, 6)  # draws of warm-up: hyperparameters and numbers settle in turn
 SWEPT_TOPICS = 30_000  # A draw of a small model takes two sweeps, if they hold no more.
 
 
@@ -29,7 +31,8 @@ class InfluenceStep(KernelStep):
 
     A draw updates the hyperparameters, with the topics' words integrated out. Each sweep then
     draws the words from their Dirichlet, each process's topics by forward filtering and backward
-    sampling, and each process's log-odds by Hamiltonian Monte Carlo.
+    sampling, and each process's log-odds by Hamiltonian Monte Carlo. Where the model tells a
+    process's topics apart, a Metropolis move renumbers them.
     """
 
     name = "influence"
@@ -45,6 +48,7 @@ class InfluenceStep(KernelStep):
         *,
         model: pm.Model | None = None,
         sweeps: int | None = None,
+        pilot: bool = False,
         initial_point: Point | None = None,
         compile_kwargs: dict[str, Any] | None = None,
         blocked: bool = True,
@@ -52,71 +56,146 @@ class InfluenceStep(KernelStep):
     ) -> None:
         model = pm.modelcontext(model)
         held = self.left_to_others(model, vars)
-        self.declared = declared = Declaration(model, held)
+        self.declared = declared = Declaration(model, held, brief=pilot)
+        if not pilot:  # The search that runs one has done so.
+            declared.verify()
         self.assemble, self.corpus = declared.assemble, declared.assemble.corpus
         self.families = [Family.of(self.assemble, k) for k in range(len(self.corpus.counts))]
         self.cells = [family.cells(self.assemble) for family in self.families]
         size = len(self.families) * len(self.corpus.age)
         self.sweeps = sweeps or int(np.clip(SWEPT_TOPICS // size, 1, 2))
-        self.emission = WordEmission(self.corpus)
+        self.emission = declared.emission
         self.claim(model, declared.latent, held, rng)
 
     def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
         declared, assemble, emission = self.declared, self.assemble, self.emission
-        topics = point[declared.topics.name].astype(np.int64)
-        weights = assemble.stack({name: point[rv.name] for name, rv in declared.tables.items()})
+        topics, inputs = point["topics"].astype(np.int64), declared.inputs(point)
+        weights = assemble.stack(declared.tables_at(point, inputs))
+        if self.tune and self.iter_count in RENUMBERED_AT:
+            point = self._settle(point | {"topics": topics}, weights)
         if not self.memory:
             self.memory["momentum"] = self.rng.normal(size=weights.shape)
-            if self.tune and not self.iter_count:
-                self._warm_start(topics, weights, declared.priors(point))
             self.memory["reference"] = weights.copy()  # Where HMC's curvature is taken.
         elif self.tune:
             self.memory["reference"] += (weights - self.memory["reference"]) / 5
 
         counts = emission.counts(topics, weights.shape[1])
-        likelihoods = {n: partial(_normal_logp, t) for n, t in assemble.unstack(weights).items()}
-        likelihoods["concentration"] = partial(emission.log_marginal, counts)
-        point = declared.hyperparameters.update(point, likelihoods, self.rng)
-        priors = declared.priors(point)
-
-        accepted = []
+        point = self.update_hyperparameters(point | {"topics": topics}, weights, counts)
+        inputs, accepted = declared.inputs(point), []
         for _ in range(self.sweeps):
-            words = emission.draw(counts, priors.concentration, self.rng)
-            odds = assemble.odds(weights)
-            for k in range(len(topics)):
-                log_words = emission.log_words(words, k, assemble.n_topics[k])
-                draw_topics(assemble, odds, log_words, topics, k, self.rng)
-            weights, topics_logp, acceptance = self._draw_weights(topics, weights, priors)
+            words = emission.draw(counts, inputs["concentration"], self.rng)
+            accepted += self._draw_topics(point, topics, words, weights)
+            weights, topics_logp, acceptance = self._draw_weights(topics, weights, inputs)
+            for k in np.flatnonzero(declared.told_apart).tolist():
+                self._try_renumbering(k, point, inputs, topics, words, weights)
             accepted += acceptance
             counts = emission.counts(topics, weights.shape[1])
 
-        tables, concentration = assemble.unstack(weights), priors.concentration
+        tables = assemble.unstack(weights) | {"topic_words": words}
+        point |= declared.values_of(tables, inputs) | {"topics": topics, "topic_words": words}
         log_joint = (
             declared.hyperparameters.log_prior(point)
-            + sum(_normal_logp(t, (priors.mean[n], priors.sigma[n])) for n, t in tables.items())
-            + emission.log_density(words, concentration)
+            + sum(declared.log_priors(tables, inputs).values())
             + emission.log_likelihood(counts, words)
             + topics_logp
         )
-        drawn = {declared.tables[name].name: table for name, table in tables.items()}
-        drawn |= {declared.topics.name: topics, declared.topic_words.name: words}
-        return {**point, **drawn}, {"log_joint": log_joint, "acceptance_rate": np.mean(accepted)}
+        return point, {"log_joint": log_joint, "acceptance_rate": np.mean(accepted)}
 
-    def _warm_start(self, topics: Integers, weights: Floats, priors: Priors) -> None:
-        """Replace PyMC's blank topics by EM's, and move the log-odds to their mode."""
-        if not topics.any():
+    def update_hyperparameters(self, point: Point, weights: Floats, counts: Floats) -> Point:
+        """Given the tables of log-odds themselves, so a non-centred variable is left stale."""
+        likelihoods: dict[str, Any] = {
+            name: partial(self.declared.tables[name].log_density, table)
+            for name, table in self.assemble.unstack(weights).items()
+        }
+        likelihoods["concentration"] = partial(self.emission.log_marginal, counts)
+        likelihoods["graph"] = lambda _: 0.0  # It is observed, so PyMC's own logp counts it.
+        return self.declared.hyperparameters.update(point, likelihoods, self.rng)
+
+    def _settle(self, point: Point, weights: Floats) -> Point:
+        """For warm-up: EM's topics for PyMC's blank ones, the numbers that the model favours, and
+        the mode of the log-odds. Topics and `weights` change in place."""
+        declared, topics, moved = self.declared, point["topics"], not self.iter_count
+        priors = declared.priors(declared.inputs(point))
+        if moved and not topics.any():
             seed = int(self.rng.integers(2**31))
             for k, n in enumerate(self.assemble.n_topics):
                 topics[k] = fill_in(self.corpus, fit_alone(self.corpus, k, n, priors, seed), seed)
+        if declared.told_apart.any():
+            better = best_numbering(declared, point, priors, topics)
+            moved |= (better != topics).any()
+            topics[:] = better
+        if not moved:
+            return point
+
+        # A shrinkage prior starts narrow, and would hold the tables and so itself near zero.
+        loose = {name: np.maximum(sigma, 1) for name, sigma in priors.sigma.items()}
+        self._move_to_mode(topics, weights, priors._replace(sigma=loose))
+        counts = self.emission.counts(topics, weights.shape[1])
+        for _ in range(3):
+            point = self.update_hyperparameters(point, weights, counts)
+        self._move_to_mode(topics, weights, self._normal_priors(weights, declared.inputs(point)))
+        self.memory.clear()
+        return point
+
+    def _move_to_mode(self, topics: Integers, weights: Floats, priors: Priors) -> None:
+        # Entries that no process uses are drawn: at their means they would shrink any sigma.
+        weights[:] = self.rng.normal(*map(self.assemble.stack, (priors.mean, priors.sigma)))
         for family, cells in zip(self.families, self.cells, strict=True):
             prior, (design, counts, _) = family.prior(priors), family.tabulate(topics)
             weights[cells] = maximise(design, counts, prior, prior.mean)[0]
 
+    def _normal_priors(self, weights: Floats, inputs: Point) -> Priors:
+        """With the variances behind any heavy tails drawn afresh."""
+        sigma = {
+            name: self.declared.tables[name].sigma_given(table, inputs[name], self.rng)
+            for name, table in self.assemble.unstack(weights).items()
+        }
+        return self.declared.priors(inputs)._replace(sigma=sigma)
+
+    def _draw_topics(
+        self, point: Point, topics: Integers, words: Floats, weights: Floats
+    ) -> list[bool]:
+        """In place. Returns the results of any Metropolis tests."""
+        odds, outcomes, accepted = self.assemble.odds(weights), self.declared.outcomes, []
+        for k, n in enumerate(self.assemble.n_topics):
+            log_words = self.emission.log_words(words, k, n)
+            if outcomes:
+                log_evidence = self.emission.log_evidence(k, log_words)
+                accepted += outcomes.draw_topics(point, odds, log_evidence, topics, k, self.rng)
+            else:
+                draw_topics(self.assemble, odds, log_words, topics, k, self.rng)
+        return accepted
+
+    def _try_renumbering(
+        self, k: int, point: Point, inputs: Point, topics: Integers, words: Floats, weights: Floats
+    ) -> None:
+        """In place. The likelihood stays as it is, so the priors and the outcomes decide."""
+        declared, assemble = self.declared, self.assemble
+
+        def log_density() -> float:
+            priors = declared.log_priors(assemble.unstack(weights) | {"topic_words": words}, inputs)
+            outcomes = declared.outcomes.terms(point, topics).sum() if declared.outcomes else 0
+            return sum(priors.values()) + outcomes
+
+        def apply(order: Integers) -> None:
+            topics[k] = order.argsort()[topics[k]]
+            for rows in (weights, self.memory["momentum"], self.memory["reference"]):
+                tables = assemble.unstack(rows) | (
+                    {"topic_words": words} if rows is weights else {}
+                )
+                renumber(assemble, {name: t[None] for name, t in tables.items()}, k, order[None])
+
+        threshold = log_density() - self.rng.exponential()
+        apply(order := self.rng.permutation(assemble.n_topics[k]))
+        if not log_density() > threshold:
+            apply(order.argsort())
+
     def _draw_weights(
-        self, topics: Integers, weights: Floats, priors: Priors
+        self, topics: Integers, weights: Floats, inputs: Point
     ) -> tuple[Floats, float, list[bool]]:
         """New log-odds, the log density of the topics under them, and which processes moved."""
         momentum, reference = self.memory["momentum"], self.memory["reference"]
+        priors = self._normal_priors(weights, inputs)
         mean, sigma = self.assemble.stack(priors.mean), self.assemble.stack(priors.sigma)
         drawn, accepted = self.rng.normal(mean, sigma), []  # Unused entries keep this draw.
         logp = 0.0
@@ -130,11 +209,6 @@ class InfluenceStep(KernelStep):
             accepted.append(moved)
             logp += np.vdot(counts, np.log(predict(design, drawn[cells])))
         return redraw_levels(WeightPrior(mean, sigma**-2.0), drawn, self.rng), logp, accepted
-
-
-def _normal_logp(values: Floats, parameters: Any) -> float:
-    mean, sigma = parameters
-    return np.sum(-0.5 * ((values - mean) / sigma) ** 2 - np.log(sigma * np.sqrt(2 * np.pi)))
 
 
 STEP_METHODS.append(InfluenceStep)

@@ -21,13 +21,18 @@ def draw_topics(
     """Redraw all of process k's topics, in place, given its words and the other processes."""
     evidence = WordEmission(assemble.corpus).log_evidence(k, log_words)
     scale_evidence(evidence, evidence)
-    out = [(target, lag) for source, target, lag in assemble.edges if source == k]
-    # A child that k reaches at two lags ties two of k's slices, which then take turns.
-    turns = 1 + max((a - b for c, a in out for d, b in out if c == d), default=0)
-    for turn in range(turns):
-        free = np.zeros(len(evidence), bool)
-        free[turn::turns] = True
+    for free in turns(assemble, k):
         sample_process(assemble.wiring, *odds, topics, k, evidence, free, rng.random(len(free)))
+
+
+def turns(assemble: Assemble, k: int) -> np.ndarray:
+    """Sets of slices to draw together. A child that k reaches at two lags ties two of them."""
+    out = [(target, lag) for source, target, lag in assemble.edges if source == k]
+    n = 1 + max((a - b for c, a in out for d, b in out if c == d), default=0)
+    free = np.zeros((n, len(assemble.corpus.age)), bool)
+    for turn in range(n):
+        free[turn, turn::n] = True
+    return free
 
 
 @compiled(error_model="numpy", fastmath=True)

@@ -31,7 +31,8 @@ def test_both_searches_use_the_priors(search, truth, edited, method):
 def test_a_prior_for_one_edge_reaches_that_edge(search, events, edited):
     sigma = 'np.array([0.05 if "p1 -> p2" in e else 1.0 for e in model.coords["edge"]])'
     model = edited((STRENGTH, f"{sigma}[:, None, None]"))
-    fit = search(events, model=model, require=[("p1", "p2", 1)], forbid=[("p2", "p1")], **SHORT)
+    rules = {"require": [("p1", "p2", 1)], "forbid": [("p2", "p1"), ("p1", "p2", 0)]}
+    fit = search(events, model=model, **rules, **SHORT)
     strength = fit.edges.set_index(["source", "target"])["strength"]
     assert strength["p1", "p2"] < 0.3 and strength["p0", "p1"] > 1
 
@@ -50,11 +51,10 @@ def test_a_potential_and_a_new_hyperparameter_change_the_posterior(search, event
 @pytest.mark.parametrize(
     ("edit", "named"),
     [
-        (added('pm.Potential("calm", -topics.sum())'), "'calm' depends on 'topics'"),
         (added('pm.Potential("lasso", -abs(influence).sum())'), "'lasso' depends on 'influence'"),
         (added('pm.Normal("y", topic_words[0, 0], observed=0.5)'), "'y' depends on 'topic_words'"),
-        ((INFLUENCE, INFLUENCE.replace("Normal", "Laplace")), "'influence' must be a Normal"),
-        (("= initial, persistence,", "= initial, 2 * persistence,"), "'persistence' must be a"),
+        ((INFLUENCE, INFLUENCE.replace("Normal", "Gumbel")), "'influence' must be a Normal"),
+        (("= initial, persistence,", "= initial, persistence**2,"), "'persistence' reaches Topics"),
         ((STRENGTH, 'pm.Poisson("strength", 3) + 1'), "'strength' is discrete"),
         ((STRENGTH, "abs(persistence).mean()"), "'influence' depends on the latent 'persistence'"),
         ((STRENGTH, "-1.0"), "'influence' needs a finite mu and a positive sigma"),

@@ -17,6 +17,7 @@ from stretto.models.influence.model import influence_model
 from stretto.models.influence.transitions import simulate_topics
 from stretto.samplers.influence import step
 from stretto.samplers.influence.block import Block, Parameters
+from stretto.samplers.influence.emission import WordEmission
 from stretto.samplers.influence.family import Family
 from stretto.samplers.influence.prediction import log_predictive
 from stretto.samplers.influence.softmax import Design, WeightPrior, hamiltonian_draw
@@ -139,7 +140,7 @@ def test_likelihood_and_smoothed_topics(case):
 
 
 def test_the_held_out_score_sums_the_topics_out(case):
-    by_slice = log_predictive(case.assemble, case.words, case.weights, 0)
+    by_slice = log_predictive(case.assemble, case.words, case.weights)
     assert by_slice.sum() == pytest.approx(logsumexp(case.log_joint))
 
 
@@ -286,7 +287,7 @@ def test_the_step_method_keeps_the_whole_posterior_and_wrong_ones_do_not(
     if flaw == "children":
         monkeypatch.setattr(step, "draw_topics", deaf_to_children)
     if flaw == "words":
-        monkeypatch.setattr(step.WordEmission, "log_marginal", lambda *_: 0.0)
+        monkeypatch.setattr(WordEmission, "log_marginal", lambda *_: 0.0)
     with edited_model(assemble):
         method = step.InfluenceStep(rng=0)
     points = exact[: 100 if flaw else 500]

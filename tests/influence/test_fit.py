@@ -12,11 +12,11 @@ import xarray as xr
 import stretto
 from stretto.analyses.influence.simulate import links_of, plant
 from stretto.cli import main
-from stretto.influence.topics import graph as searching
+from stretto.influence.topics import graph as search_stages
 from stretto.influence.topics.quantities import label_free
-from stretto.influence.topics.relabelling import match, relabel
 from stretto.models.influence.assemble import Edge
 from stretto.results.plotting import to_png
+from stretto.samplers.influence.relabelling import match, relabel
 
 SHORT = {"chains": 2, "draws": 30, "tune": 10}
 
@@ -73,15 +73,18 @@ def test_chains_stuck_on_different_topics_are_not_trusted(search, monkeypatch):
     truth, rng = plant(1, [], n_topics=4, n_words=8, overlap=0), np.random.default_rng(0)
     topics = truth.draw_topics(300, rng)
     starts = np.array([topics[0] < 2, topics[0] == 0], np.int8)
-    monkeypatch.setattr(searching, "_first_topics", lambda *_: starts)
+    monkeypatch.setattr(search_stages, "_first_topics", lambda *_: starts)
     fit = search(truth.draw_events(topics, 20, rng), topics=2, **SHORT)
     assert not fit.verdict.trusted and "chains disagree" in str(fit.verdict)
 
 
 def test_chains_stuck_on_different_graphs_give_no_probability(search, events, monkeypatch):
     kept, one, other = Edge(1, 2, 1), Edge(0, 1, 0), Edge(1, 0, 0)
-    chains = [{kept: 1.0, one: 1.0}, {kept: 1.0, other: 1.0}, {kept: 0.9, one: 1.0}]
-    monkeypatch.setattr(searching, "edge_probabilities", lambda *_: chains)
+    chains = [
+        {"edges": np.array([kept, edge]), "probability": [p, 1.0], "pairs": np.zeros((3, 3))}
+        for p, edge in ((1.0, one), (1.0, other), (0.9, one))
+    ]
+    monkeypatch.setattr(search_stages, "run_graph_chains", lambda *_: chains)
     fit = search(events, **SHORT)
     assert fit.edges.set_index("source")["probability"].isna().to_dict() == {"p0": 1, "p1": 0}
     problems = [f.text for f in fit.verdict.findings if f.level == "problem"]
@@ -125,7 +128,7 @@ def test_held_out_data_rank_the_graphs(search, truth, events, fit):
 
 
 def test_a_seed_gives_one_result_on_any_cores_and_draws_can_be_added(search, truth, monkeypatch):
-    monkeypatch.setattr(searching, "WORTH_PROCESSES", 0)
+    monkeypatch.setattr(search_stages, "WORTH_PROCESSES", 0)
     events, short = truth.record(400), {"chains": 2, "draws": 10, "tune": 5}
     one, two = (search(events, cores=cores, **short) for cores in (1, 2))
     xr.testing.assert_equal(one.trace, two.trace)
@@ -160,7 +163,7 @@ def test_a_dense_graph_shows_its_strongest_edges_and_a_matrix_of_all(search):
     truth = plant(10, [], n_topics=2)
     everything = [(a, b, 1) for a in truth.names[:4] for b in truth.names[4:]]
     figures = search(truth.record(60), topics=2, require=everything, max_parents=4).figures()
-    assert figures["graph"].axes[0].get_title("left").startswith("The 13 strongest of 2")
+    assert figures["graph"].axes[0].get_title("left").startswith("The first 13 of 2")
     assert to_png(figures["graph"]) and to_png(figures["matrix"])
 
 
@@ -213,7 +216,7 @@ def test_a_long_silence_takes_no_slices(search, truth, events):
 def test_senseless_options_are_refused_before_the_search(
     search, events, options, said, monkeypatch
 ):
-    monkeypatch.setattr(searching, "fit_each_alone", None)
+    monkeypatch.setattr(search_stages, "fit_each_alone", None)
     with pytest.raises(stretto.StrettoError, match=said):
         search(events, **options)
 

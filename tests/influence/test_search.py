@@ -10,20 +10,20 @@ import stretto
 from stretto.analyses.influence.simulate import links_of, plant, random_graph
 from stretto.inference.model_file import load_model
 from stretto.influence.topics.problem import Problem
-from stretto.models.influence.assemble import Edge
+from stretto.models.influence.assemble import Assemble, Edge
 from stretto.samplers.influence import prediction
 from stretto.samplers.influence.block import Block, Parameters
 from stretto.samplers.influence.completed import CompletedScore, MutualInformationScore
-from stretto.samplers.influence.declaration import search_priors
+from stretto.samplers.influence.learning import CandidatePriors
 from stretto.samplers.influence.pruning import prune
 from stretto.samplers.influence.space import Rules, Space
 
 
 def space_of(events, full_tables=False):
     corpus = Problem(stretto.read_events(events, with_process=True), {"period": None}, None).corpus
-    rules, n = Rules(full_tables=full_tables), len(corpus.counts)
-    priors = search_priors(load_model("influence"), corpus, 3, rules.candidates(n))
-    return Space(corpus, np.full(n, 3), rules, priors)
+    rules, n = Rules(full_tables=full_tables), np.full(len(corpus.counts), 3)
+    assemble = Assemble(corpus, n, (), full_tables, tuple(rules.candidates(len(n))))
+    return Space(corpus, n, rules, CandidatePriors(load_model("influence"), assemble).at_start())
 
 
 @pytest.mark.parametrize("full_tables", [False, True])
@@ -107,7 +107,7 @@ def test_only_full_tables_find_a_pure_interaction(search):
     topics = truth.draw_topics(1000, rng)
     topics[2, 1:] = topics[0, :-1] ^ topics[1, :-1] ^ (rng.random(999) < 0.1)
     events, one = truth.draw_events(topics, 10, rng), [("p0", "p2", 1)]
-    assert len(search(events, topics=2, require=one).edges) == 1
+    assert ("p1", "p2", 1) not in links_of(search(events, topics=2, require=one).edges)
     full = search(events, topics=2, require=one, full_tables=True)
     assert links_of(full.edges) == {("p0", "p2", 1), ("p1", "p2", 1)}
 
@@ -173,7 +173,7 @@ def test_a_direction_that_the_data_cannot_settle_is_marked(search, fit):
     assert set(fit.edges["note"]) == {""}
 
 
-def test_the_particle_filter_comes_close_to_the_exact_score(truth, fit, monkeypatch):
+def test_the_factored_filter_comes_close_to_the_exact_score(truth, fit, monkeypatch):
     held_out = truth.record(500, seed=1)
     exact = fit.score(held_out)
     monkeypatch.setattr(prediction, "MOST_OPERATIONS", 0)

@@ -10,6 +10,7 @@ from stretto.models.influence.distributions import draw_terms
 from stretto.models.influence.transitions import simulate_topics
 from stretto.results.checks import Check
 
+CROSS_PROCESS = "cross-process dependence"
 REPLICATES = 60
 OWN_LAGS = (1, 2, 3, 5, 10, 20)
 MOST_PAIRED = 60  # processes whose pairs are checked
@@ -58,7 +59,7 @@ def predictive_checks(
             "or --covariates, try --full-tables, or lift --forbid and --max-parents."
         )
         axes = "pair of processes, and lag in bins", "correlation of their words"
-        checks.append(Check("cross-process dependence", cross[0], cross[1:], labels, *axes, advice))
+        checks.append(Check(CROSS_PROCESS, cross[0], cross[1:], labels, *axes, advice))
     return checks
 
 

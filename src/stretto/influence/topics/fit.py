@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from stretto.data.covariates import from_arrays, to_arrays
 from stretto.data.events import Events
 from stretto.data.options import whole_number
 from stretto.data.reading import read_events
@@ -24,17 +26,19 @@ from stretto.results.diagnostics import diagnose
 from stretto.results.fit import Fit
 from stretto.results.run import Run
 from stretto.results.score import BLOCKS, Score, block_of
+from stretto.results.verdict import Verdict
 from stretto.samplers.influence.prediction import log_predictive
 
+from .. import pictures
+from ..constraints import process_number
 from . import plots
 from .checks import predictive_checks
-from .covariates import from_arrays, to_arrays
 from .graph import search
 from .page import page
 from .posterior import draw
 from .problem import Problem
 from .tables import parameter_draws, result_tables
-from .verdict import judge
+from .verdict import about_checks, judge
 
 _FEW_PROCESSES = 8  # More are also drawn as a matrix.
 
@@ -51,14 +55,14 @@ class InfluenceFit(Fit):
         """Search for the graph, and draw from the posterior given it."""
         found = run.earlier.arrays if run.earlier else {}
         drivers = from_arrays(found["drivers"]) if "drivers" in found else drivers
-        problem = Problem(run.events, run.settings, drivers)
-        found = found or run.remember("search", lambda: search(problem, run.source, run.workers))
+        problem = Problem(run.events, run.settings, drivers, graph_prior=_has_pairs(found))
+        found = found or run.remember("search", lambda: search(problem, run))
         assemble = problem.assemble(found["n_topics"], found["edges"])
         chains, diagnostics = Chains(), diagnose({})
         if run.settings["draws"]:
             chains, diagnostics = draw(run, assemble, found)
         tables = result_tables(problem, assemble, found, chains)
-        return cls(
+        fit = cls(
             events=run.events,
             chains=chains,
             settings=run.settings,
@@ -68,11 +72,21 @@ class InfluenceFit(Fit):
             model_source=run.source,
             arrays=found | ({"drivers": to_arrays(drivers)} if drivers else {}),
         )
+        if chains.draws:  # The search alone leaves them until they are asked for.
+            fit.checks()
+        return fit
 
     @property
     def edges(self) -> pd.DataFrame:
-        """source, target, lag, score, probability, strength, direction_score, note."""
+        """One row for each edge, the highest score first."""
         return self.tables["edges"]
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """source, target, score, probability: every ordered pair, the likeliest first."""
+        if "pairs" not in self.tables:
+            raise StrettoError("This fit is from a release that ranked no pairs: fit it again.")
+        return self.tables["pairs"]
 
     @property
     def pulls(self) -> pd.DataFrame:
@@ -129,31 +143,57 @@ class InfluenceFit(Fit):
         """
         events = read_events(held_out, like=self.events, **reading)
         problem = replace(self._problem, events=events, fitted=self.events)
-        n_topics, edges, baseline = (self.arrays[n] for n in ("n_topics", "edges", "baseline"))
+        baseline = self.arrays["baseline"]
         if not (scored := len(problem.corpus.tokens[1])):
             raise StrettoError("The held-out events share no process and word with the fit.")
         mean = {name: table.mean(axis=0) for name, table in self._draws.items()}
         blocks = block_of(events.spans, problem.slices.document, problem.slices.bin)
 
         def by_block(assemble: Assemble, words: Floats, weights: Floats) -> Floats:
-            by_slice = log_predictive(assemble, words, weights, self.settings["seed"])
-            return np.bincount(blocks, by_slice, BLOCKS)
+            return np.bincount(blocks, log_predictive(assemble, words, weights), BLOCKS)
 
-        linked, unlinked = (problem.assemble(n_topics, rows) for rows in (edges, edges[:0]))
+        linked = replace(self._assemble, corpus=problem.corpus)
+        unlinked = replace(linked, edges=())
         return Score(
             by_block(linked, mean["topic_words"], linked.stack(mean)),
             by_block(unlinked, baseline["topic_words"], baseline["weights"]),
             scored,
         )
 
+    def plot_graph(self, ax: Axes | None = None) -> Axes:
+        """The strongest edges."""
+        return pictures.plot_graph(self.edges, self._processes, ax)
+
+    def plot_pairs(self, ax: Axes | None = None) -> Axes:
+        """The probability of an edge for every ordered pair."""
+        self._require_draws()
+        return pictures.plot_pairs(self.pairs, self._processes, ax)
+
+    def plot_pulls(self, edge: int = 0, ax: Axes | None = None) -> Axes:
+        """What each topic of the parent does to the child, for this row of `edges`."""
+        if not 0 <= edge < len(self.edges):
+            raise StrettoError(f"There is no edge {edge}: the fit has {len(self.edges)}.")
+        rows = self.edges[["source", "target", "lag"]].iloc[[edge]].merge(self.pulls)
+        return plots.plot_pulls(rows, ax)
+
+    def plot_topic_words(self, process: Any, ax: Axes | None = None) -> Axes:
+        """The words of each topic of one process."""
+        k = process_number(self._assemble.corpus.processes, process, "process")
+        rows = self.topic_words[self.topic_words["process"] == self._processes[k]]
+        return plots.plot_topic_words(rows, ax)
+
+    def plot_topics(self, ax: Axes | None = None) -> Axes:
+        """Each process's likeliest topic, at the start of the first recording."""
+        return plots.plot_topics(self.topics, self._processes, ax)
+
     def figures(self) -> dict[str, Figure]:
-        figures = {"graph": plots.graph_figure(self.edges, self._processes)}
+        figures: dict[str, Any] = {"graph": self.plot_graph().figure}
         if len(self.edges):
             if len(self._processes) > _FEW_PROCESSES:
-                figures["matrix"] = plots.matrix_figure(self.edges, self._processes)
+                figures["matrix"] = plots.plot_scores(self.edges, self._processes).figure
             figures["pulls"] = plots.pulls_figure(self.pulls)
         figures["topic_words"] = plots.words_figure(self.topic_words)
-        figures["topics"] = plots.topics_figure(self.topics, self._processes)
+        figures["topics"] = self.plot_topics().figure
         return figures
 
     def timeline(self) -> pd.DataFrame:
@@ -176,7 +216,9 @@ class InfluenceFit(Fit):
 
     def _compute_checks(self) -> list[Check]:
         rng = np.random.default_rng(self.settings["seed"])
-        return predictive_checks(self._assemble, self._draws, self.settings["max_lag"], rng)
+        checks = predictive_checks(self._assemble, self._draws, self.settings["max_lag"], rng)
+        self.verdict = Verdict([*self.verdict.findings, *about_checks(checks)])
+        return checks
 
     @property
     def _processes(self) -> pd.Index:
@@ -186,12 +228,17 @@ class InfluenceFit(Fit):
     @cached_property
     def _problem(self) -> Problem:
         drivers = from_arrays(self.arrays["drivers"]) if "drivers" in self.arrays else None
-        return Problem(self.events, self.settings, drivers)
+        return Problem(self.events, self.settings, drivers, graph_prior=_has_pairs(self.arrays))
 
     @cached_property
     def _assemble(self) -> Assemble:
         return self._problem.assemble(self.arrays["n_topics"], self.arrays["edges"])
 
-    @property
+    @cached_property
     def _draws(self) -> dict[str, Floats]:
         return parameter_draws(self._assemble, self.arrays, self.chains)
+
+
+def _has_pairs(found: dict[str, Any]) -> bool:
+    """False for what a search of format 1 found."""
+    return not found or "pair_scores" in found

@@ -5,91 +5,175 @@ Results are dicts of arrays, which a checkpoint and a saved fit can hold.
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from stretto.inference.model_file import ModelSource
-from stretto.inference.workers import Workers
-from stretto.models.influence.assemble import Assemble, Corpus, Floats
+from stretto.models.influence.assemble import Assemble, Floats
+from stretto.results.run import Run
 from stretto.samplers.influence.alone import (
     MOST_TOPICS,
     fill_in,
     fit_alone,
     fit_each_alone,
+    refit_alone,
 )
 from stretto.samplers.influence.block import Estimate, Parameters
-from stretto.samplers.influence.declaration import search_priors
-from stretto.samplers.influence.emission import WordEmission
-from stretto.samplers.influence.family import Family, Priors
-from stretto.samplers.influence.graph_chains import edge_probabilities
-from stretto.samplers.influence.search import default_search, poster_search
-from stretto.samplers.influence.space import Map
+from stretto.samplers.influence.completed import CompletedScore, hill_climb
+from stretto.samplers.influence.family import Family
+from stretto.samplers.influence.graph_chains import run_graph_chains
+from stretto.samplers.influence.learning import CandidatePriors, run_pilot, verify_early
+from stretto.samplers.influence.relabelling import closest
+from stretto.samplers.influence.search import (
+    ChosenGraph,
+    default_search,
+    likeliest_topics,
+    poster_search,
+)
+from stretto.samplers.influence.space import Graph, Space
+from stretto.samplers.influence.work import Work, as_graph, as_rows
 
-from .posterior import refuse_large_trace
+from .journal import Journal
+from .posterior import refuse_clashes, refuse_large_trace
 from .problem import Problem
-from .rules import rules_of, topics_of
+from .rules import topics_of
 
 METHODS = {"default": default_search, "poster": poster_search}
 WORTH_PROCESSES = 40_000  # processes × slices
-BANDS = 3  # topics to try for lone words with no memory
 SCRAMBLED = 0.3  # of a chain's first topics
 NEGLIGIBLE = 10.0  # A mode of EM this many nats below the search's is no place to start a chain.
+FEW_CANDIDATES = 40  # With no more, every way to link every pair is weighed in full.
+NO_EDGE = np.zeros((0, 3), np.int64)
 
 
-def search(problem: Problem, source: ModelSource, workers: Workers) -> dict[str, Any]:
-    if not workers.quiet:
-        print("Searching for the graph.", file=sys.stderr, flush=True)
-    map_ = spread_over(workers, problem)
+def search(problem: Problem, run: Run) -> dict[str, Any]:
+    small = len(problem.corpus.counts) * len(problem.corpus.age) < WORTH_PROCESSES
+    with Journal(run.workers, run.checkpoint, small) as work, threadpool_limits(1):
+        return _search(problem, run.source, work)
+
+
+def _search(problem: Problem, source: ModelSource, work: Work) -> dict[str, Any]:
     corpus, settings, seed = problem.corpus, problem.settings, problem.settings["seed"]
-    given = topics_of(corpus, settings["topics"])
-    rules = rules_of(corpus, settings, given)
-    width = max(n or MOST_TOPICS for n in given)
-    priors = search_priors(source, corpus, width, rules.candidates(len(given)))
-    fewest = np.array([n or 1 for n in given])
-    refuse_large_trace(problem.assemble(fewest, np.zeros((0, 3), np.int64)), settings)
-    alone = fit_each_alone(corpus, given, priors, seed, map_)
-    method = partial(METHODS[settings["method"]], corpus, rules=rules, priors=priors, seed=seed)
+    given, rules = topics_of(corpus, settings["topics"]), problem.rules
+    refuse_large_trace(problem.assemble(np.array([n or 1 for n in given]), NO_EDGE), settings)
+    widest = problem.assemble(np.array([n or MOST_TOPICS for n in given]), NO_EDGE)
+    candidates = CandidatePriors(source, widest)
+    if source.edited:
+        refuse_clashes(verify_early(source, widest))
+    priors = candidates.at_start()
+    single, on_trial, supported = fit_each_alone(corpus, given, priors, seed, work)
 
     # Lone words with no memory show one topic by themselves. They keep more only for an edge.
-    on_trial = {
-        k: fit_alone(corpus, k, min(BANDS, corpus.counts[k].shape[1]), priors, seed)
-        for k, estimate in enumerate(alone)
-        if not given[k] and estimate.smoothed[k].shape[1] == 1 and WordEmission(corpus).is_lone(k)
-    }
     while True:
-        tried = [on_trial.get(k, estimate) for k, estimate in enumerate(alone)]
-        found = method(tried, map_=map_)
-        linked = {k for edge in found.graph for k in edge[:2]}
-        if linked >= on_trial.keys():
-            break
-        on_trial = {k: on_trial[k] for k in on_trial.keys() & linked}
-    alone = tried
+        alone = [on_trial.get(k, estimate) for k, estimate in enumerate(single)]
+        n_topics = np.array([estimate.smoothed[k].shape[1] for k, estimate in enumerate(alone)])
+        space = Space(corpus, n_topics, rules, priors)
+        with work.stage("Finding a first graph"):
+            graph = as_graph(work.once(partial(_first_graph, space, alone, seed, work)))
+        if _ends(graph) >= on_trial.keys():
+            assemble = problem.assemble(n_topics, as_rows(graph))
+            if (n_topics != candidates.assemble.n_topics).any():
+                candidates = CandidatePriors(source, assemble)
+            with work.stage("Learning the hyperparameters"):
+                topics = likeliest_topics(space, alone, seed)
+                pilot = work.once(partial(run_pilot, source, assemble, topics, seed, work))
+                space, alone = _learnt(pilot, candidates, space, alone, seed)
+            with work.stage("Refining the graph"):
+                found = METHODS[settings["method"]](space, alone, graph, seed, work)
+            if _ends(graph := found.graph) >= on_trial.keys():
+                break
+        on_trial = {k: on_trial[k] for k in on_trial.keys() & _ends(graph)}
 
-    margins = found.margins(map_)
-    edges = sorted(found.graph)
-    n_topics, rows = found.score.space.n_topics, np.array(edges, np.int64).reshape(-1, 3)
+    rows = as_rows(found.graph)
     smoothed = [estimate.smoothed[k] for k, estimate in enumerate(found.estimates)]
     unlinked = [estimate.parameters[k] for k, estimate in enumerate(alone)]
-    result = {
+    result = _weigh(found, settings["draws"], seed, work) | {
         "n_topics": n_topics,
+        "supported_topics": supported,
+        "outcomes": pilot["outcomes"],
+        "outcomes_seen": pilot["outcomes_seen"],
         "edges": rows,
-        "margins": np.array([margins[edge] for edge in edges]).reshape(-1, 2),
         "mode": stacked(problem.assemble(n_topics, rows), found.parameters),
-        "baseline": stacked(problem.assemble(n_topics, rows[:0]), unlinked),
+        "baseline": stacked(problem.assemble(n_topics, NO_EDGE), unlinked),
         "topics": np.array([own.argmax(axis=1) for own in smoothed], np.int8),
         "certainty": np.array([own.max(axis=1) for own in smoothed], np.float32),
     }
     if settings["draws"]:
-        chains = edge_probabilities(found.score, found.graph, seed, map_)
-        seen = [*edges, *sorted(set().union(*chains) - found.graph)]
+        start = partial(_first_topics, space, alone, seed, settings["chains"])
+        starts = work.each("Dispersing the starts", start, range(len(alone)))
+        result["starts"] = np.stack(starts, axis=1)
+    return result
+
+
+def _ends(graph: Graph) -> set[int]:
+    return {k for edge in graph for k in edge[:2]}
+
+
+def _first_graph(space: Space, alone: list[Estimate], seed: int, work: Work) -> np.ndarray:
+    score = CompletedScore(space, likeliest_topics(space, alone, seed))
+    return as_rows(hill_climb(score, space.rules.required, work, show=True))
+
+
+def _learnt(
+    pilot: dict[str, Any],
+    candidates: CandidatePriors,
+    space: Space,
+    alone: list[Estimate],
+    seed: int,
+) -> tuple[Space, list[Estimate]]:
+    """The space under the priors that the pilot learnt, and each process's estimate under them,
+    with its topics numbered as the model favours."""
+    side = {int(k): table for k, table in pilot["side_evidence"].items()}
+    corpus = replace(space.corpus, side_evidence=side) if side else space.corpus
+    priors = candidates.learnt(pilot["hyperparameters"], seed)
+    before, space = space, replace(space, corpus=corpus, priors=priors)
+
+    def refit(k: int) -> Estimate:
+        family, own = space.family(k, ()), alone[k].parameters[k]
+        n, words = len(own.log_words), corpus.vocabulary(k)
+        old, new = ([*family.prior(p), p.concentration[:n, words]] for p in (before.priors, priors))
+        if not pilot["told_apart"][k] and all(map(np.allclose, old, new)):
+            return alone[k]
+        order = np.arange(n)
+        if pilot["told_apart"][k]:
+            order = closest(np.exp(own.log_words), pilot["topic_words"][:n, words])
+        return refit_alone(corpus, k, own, order, priors)
+
+    return space, [refit(k) for k in range(len(alone))]
+
+
+def _weigh(found: ChosenGraph, draws: int, seed: int, work: Work) -> dict[str, Any]:
+    """The evidence for each edge and pair; with `draws`, their probabilities too."""
+    same, posterior = found.chooser is found.posterior, found.posterior.renewed(0.5)
+    found = found._replace(chooser=posterior if same else found.chooser, posterior=posterior)
+    with work.stage("Weighing the edges"):
+        worth, turned = found.margins(work)
+        posterior.thorough = (
+            draws > 0 and sum(map(len, posterior.space.candidates)) <= FEW_CANDIDATES
+        )
+        odds, raced = found.pair_scores(work)
+    result = {
+        "margins": np.column_stack([worth, turned.sum(axis=1)]),
+        "turned": turned,
+        "pair_scores": odds,
+        "unraced": np.array(sorted(posterior.unraced), np.int64).reshape(-1, 2),
+    }
+    if draws:
+        chains = run_graph_chains(posterior, found.graph, draws, seed, work)
+        shares = [
+            dict(zip(map(tuple, c["edges"].tolist()), c["probability"], strict=True))
+            for c in chains
+        ]
+        seen = [*sorted(found.graph), *sorted(set().union(*shares) - found.graph)]
         result["visited"] = np.array(seen, np.int64).reshape(-1, 3)
-        result["by_chain"] = np.array([[chain.get(e, 0.0) for e in seen] for chain in chains])
-        start = partial(_first_topics, corpus, priors, seed, settings["chains"])
-        result["starts"] = np.stack(list(map_(start, list(enumerate(alone)))), axis=1)
+        result["by_chain"] = np.array([[chain.get(e, 0.0) for e in seen] for chain in shares])
+        visits = np.mean([chain["pairs"] for chain in chains], axis=0)
+        result["pair_probabilities"] = np.where(raced, visits, expit(odds))
     return result
 
 
@@ -105,29 +189,16 @@ def stacked(assemble: Assemble, parameters: list[Parameters]) -> dict[str, Float
 
 
 def _first_topics(
-    corpus: Corpus, priors: Priors, seed: int, chains: int, task: tuple[int, Estimate]
+    space: Space, alone: list[Estimate], seed: int, chains: int, k: int
 ) -> np.ndarray:
     """One process's topics in each chain: from restarts of EM of the chain's own, scrambled."""
-    k, best = task
-    n, rng, starts = best.smoothed[k].shape[1], np.random.default_rng([seed, k]), []
+    best, corpus, n = alone[k], space.corpus, space.n_topics[k]
+    rng, starts = np.random.default_rng([seed, k]), []
     for chain in range(chains):
-        own = fit_alone(corpus, k, n, priors, int(rng.integers(2**31))) if chain else best
-        plausible = own.objective[-1] > best.objective[-1] - NEGLIGIBLE
-        topics = fill_in(corpus, own if plausible else best, seed)
+        own = fit_alone(corpus, k, n, space.priors, int(rng.integers(2**31))) if chain else best
+        own = own if own.objective[-1] > best.objective[-1] - NEGLIGIBLE else best
+        order = closest(*(np.exp(each.parameters[k].log_words) for each in (own, best)))
+        topics = order.argsort()[fill_in(corpus, own, seed)]
         scrambled = rng.random(len(topics)) < SCRAMBLED
         starts.append(np.where(scrambled, rng.integers(n, size=len(topics)), topics))
     return np.array(starts, np.int8)
-
-
-def spread_over(workers: Workers, problem: Problem) -> Map:
-    """A map for the search's tasks. Small problems are done before local processes could start."""
-    small = len(problem.corpus.counts) * len(problem.corpus.age) < WORTH_PROCESSES
-    local = Workers(1, quiet=workers.quiet)
-
-    def map_(function: Callable[[Any], Any], tasks: list[Any]) -> list[Any]:
-        if small and workers.scheduler is None:
-            return list(local.map(function, tasks))
-        # The first task loads the kernels here, for forked workers to inherit.
-        return [*local.map(function, tasks[:1]), *workers.map(function, tasks[1:])]
-
-    return map_

@@ -14,21 +14,34 @@ import xarray as xr
 from stretto.errors import StrettoError
 from stretto.inference.chains import Arrays, Chains
 from stretto.inference.model_file import ModelSource
+from stretto.inference.progress import progress_bar
 from stretto.models.influence.assemble import Assemble, Floats
 from stretto.models.influence.distributions import TABLES
+from stretto.results import groups
 from stretto.results.diagnostics import diagnose
 from stretto.results.run import Run
-from stretto.samplers.guard import parents_among
+from stretto.samplers.guard import data_of, refuse_changed_data, refuse_name_clashes
 from stretto.samplers.influence.declaration import Declaration
+from stretto.samplers.influence.prediction import Predictor
+from stretto.samplers.influence.relabelling import match, relabel
 from stretto.samplers.influence.step import InfluenceStep
 
 from .quantities import label_free
-from .relabelling import match, relabel
 
 SNAPSHOTS = 25  # of the hidden topics, from each chain
 MOST_PLOTTED = 40  # scalars: ArviZ refuses to draw more at once
+MOST_DIAGNOSED = 1_000  # entries of a Deterministic
 MAX_TRACED = 500_000_000  # numbers
 PARAMETERS = (*TABLES, "topic_words")
+EFFECTIVE = "effective_{}"  # a table that is not itself a variable of the model
+OURS = (
+    "log_joint",
+    "edge_strength",
+    "stickiness",
+    "topic_contrast",
+    *map(EFFECTIVE.format, TABLES),
+)
+DRAWS_A_TASK = 100  # for the log likelihood
 
 
 def build(source: ModelSource, assemble: Assemble) -> tuple[pm.Model, InfluenceStep]:
@@ -39,36 +52,106 @@ def build(source: ModelSource, assemble: Assemble) -> tuple[pm.Model, InfluenceS
 
 def draw(run: Run, assemble: Assemble, found: dict[str, Any]) -> tuple[Chains, pd.DataFrame]:
     """The chains, with the trace in its final form, and their diagnostics."""
-    source, after = run.source, run.earlier.chains if run.earlier else None
+    source, earlier = run.source, run.earlier.chains.trace if run.earlier else None
     refuse_large_trace(assemble, run.settings)
-    declared = Declaration(source(assemble))
-    hyperparameters = _hyperparameters(declared)
-    names = ["topic_words", *(name for name, shape in declared.shapes.items() if all(shape))]
-    if after:
-        groups = {"posterior": after.trace["tables"], "sample_stats": after.trace["sample_stats"]}
-        after = replace(after, trace=xr.DataTree.from_dict(groups))
+    model = source(assemble)
+    declared, reference = Declaration(model), found["mode"]["topic_words"]
+    refuse_clashes(declared)
+    variables = {name: t.variable for name, t in declared.tables.items() if all(t.shape)}
+    traced = [*declared.hyperparameters.rvs, declared.topic_words, *variables.values()]
+    of_topics = [v.name for v in model.deterministics if not groups.reads_only(model, v, traced)]
+    after = None
+    if run.earlier and earlier:
+        used = earlier["constant_data"] if "constant_data" in earlier else data_of(model)
+        refuse_changed_data(used, model, vars(run.earlier).get("model"))  # type: ignore[arg-type]
+        of_topics = [name for name in of_topics if name in earlier["tables"]]
+        kept = {"posterior": earlier["tables"], "sample_stats": earlier["sample_stats"]}
+        after = replace(run.earlier.chains, trace=xr.DataTree.from_dict(kept))
     chains = run.sample(
         partial(build, source, assemble),
         after,
-        var_names=[*hyperparameters, *names],
+        var_names=[*(variable.name for variable in traced), *of_topics],
         initvals=[{"topics": topics.astype(np.int64)} for topics in found["starts"]],
-        snapshot=partial(_aligned_topics, assemble, found["mode"]["topic_words"]),
+        snapshot=partial(_aligned_topics, assemble, reference),
     )
 
     trace = chains.trace
     drawn = trace["posterior"].to_dataset()
-    tables = flat_tables(drawn)  # Views, so that `drawn` is aligned too.
-    relabel(assemble, tables, match(assemble, tables["topic_words"], found["mode"]["topic_words"]))
-    shape = drawn.sizes["chain"], drawn.sizes["draw"], -1
-    derived = {
-        name: (("chain", "draw", dimension), values.reshape(shape))
-        for name, (dimension, values) in label_free(assemble, tables).items()
-    }
-    drawn = drawn.assign(derived).assign(log_joint=trace["sample_stats"]["log_joint"])
-    free = drawn[["log_joint", *hyperparameters, *derived]]
-    trace["tables"], trace["posterior"] = drawn, _with_means(free)
+    views = {name: _flat(drawn[v.name]) for name, v in variables.items()}
+    views["topic_words"] = _flat(drawn["topic_words"])
+    order = match(assemble, views["topic_words"], reference)
+    order[:, declared.told_apart] = np.arange(order.shape[2])  # Their numbers have a meaning.
+    relabel(assemble, views, order)
+    trace["log_prior"] = groups.log_prior_group(model, drawn)
+    drawn = _with_derived(declared, drawn).assign(log_joint=trace["sample_stats"]["log_joint"])
+    trace["tables"] = drawn.assign_attrs(aligned=int(not declared.told_apart.any()))
+    trace["log_likelihood"] = _log_likelihood(run, assemble, drawn, declared.words.name, earlier)
     trace["observed_data"] = xr.Dataset({"words": ("token", assemble.corpus.tokens[1])})
-    return chains, diagnose(free)
+    if model.data_vars:
+        trace["constant_data"] = groups.constant_data_group(model)
+
+    own = [v.name for v in (*declared.hyperparameters.rvs, *model.deterministics)]
+    free = drawn[[name for name in (OURS[0], *own, *OURS[1:4]) if name in drawn]]
+    trace["posterior"] = _with_means(free)
+    large = [v.name for v in model.deterministics if v.name in free]
+    large = [name for name in large if free[name][0, 0].size > MOST_DIAGNOSED]
+    return chains, diagnose(free.drop_vars(large))
+
+
+def _with_derived(declared: Declaration, drawn: xr.Dataset) -> xr.Dataset:
+    """The Deterministics, the tables of log-odds where those are not variables, and our own."""
+    model, shape = declared.model, (drawn.sizes["chain"], drawn.sizes["draw"], -1)
+    tables = {
+        EFFECTIVE.format(name): table
+        for name, table in declared.tables.items()
+        if not table.plain and all(table.shape)
+    }
+    dims = {name: drawn[table.variable.name].dims[2:] for name, table in tables.items()}
+    expressions = {name: table.expression for name, table in tables.items()}
+    drawn = drawn.assign(groups.at_each_draw(model, expressions, drawn, dims))
+    drawn = drawn.assign(groups.deterministics_of(model, drawn))
+    quantities = label_free(declared.assemble, flat_tables(drawn))
+    return drawn.assign(
+        {
+            n: (("chain", "draw", dim), values.reshape(shape))
+            for n, (dim, values) in quantities.items()
+        }
+    )
+
+
+def _log_likelihood(
+    run: Run, assemble: Assemble, drawn: xr.Dataset, name: str, earlier: xr.DataTree | None
+) -> xr.Dataset:
+    """log p(a block's words | earlier words) at each draw, with the topics summed out."""
+    corpus, chains = assemble.corpus, drawn.sizes["chain"]
+    # Fits of the same events must share their blocks, whatever their graphs and topics.
+    n_blocks = groups.count_blocks(2 * len(corpus.terms) + 50 * len(corpus.counts), len(corpus.age))
+    block = np.arange(len(corpus.age)) * n_blocks // len(corpus.age)
+    known = np.zeros((chains, 0, n_blocks))
+    if earlier and "log_likelihood" in earlier:
+        known = earlier["log_likelihood"].dataset[name].to_numpy()
+    predict = Predictor(assemble, often=True)
+
+    def by_block(tables: dict[str, Floats]) -> Floats:
+        draws = [dict(zip(tables, row, strict=True)) for row in zip(*tables.values(), strict=True)]
+        by_slice = (predict(each["topic_words"], assemble.stack(each)) for each in draws)
+        return np.array([np.bincount(block, each) for each in by_slice])
+
+    new = flat_tables(drawn.isel(draw=slice(known.shape[1], None)))
+    firsts = range(0, len(new["topic_words"]), DRAWS_A_TASK)
+    tasks = [{n: table[i : i + DRAWS_A_TASK] for n, table in new.items()} for i in firsts]
+    with progress_bar("Computing the log likelihood", len(tasks), run.workers.quiet) as show:
+        rows = [by_block(tasks[0])]  # Here, to compile the kernels once.
+        for result in run.workers.map(by_block, tasks[1:]):
+            rows.append(result)
+            show(len(rows))
+        show(len(tasks))
+    values = np.concatenate([known, np.vstack(rows).reshape(chains, -1, n_blocks)], axis=1)
+    return groups.log_likelihood_group(name, values)
+
+
+def refuse_clashes(declared: Declaration) -> None:
+    refuse_name_clashes(declared.model, OURS)
 
 
 def refuse_large_trace(assemble: Assemble, settings: dict[str, Any]) -> None:
@@ -82,15 +165,12 @@ def refuse_large_trace(assemble: Assemble, settings: dict[str, Any]) -> None:
 
 def flat_tables(drawn: xr.Dataset) -> dict[str, Floats]:
     """The model's tables that are not empty, with chains and draws on one axis."""
-    present = (name for name in PARAMETERS if name in drawn)
-    return {name: drawn[name].values.reshape(-1, *drawn[name].shape[2:]) for name in present}
+    stored = {n: EFFECTIVE.format(n) if EFFECTIVE.format(n) in drawn else n for n in PARAMETERS}
+    return {name: _flat(drawn[key]) for name, key in stored.items() if key in drawn}
 
 
-def _hyperparameters(declared: Declaration) -> list[str]:
-    """With the Deterministics that depend on them alone."""
-    model = declared.model
-    derived = [v for v in model.deterministics if not parents_among([v], declared.latent)]
-    return [variable.name for variable in (*declared.hyperparameters.rvs, *derived)]
+def _flat(values: xr.DataArray) -> Floats:
+    return values.values.reshape(-1, *values.shape[2:])
 
 
 def _with_means(free: xr.Dataset) -> xr.Dataset:
@@ -102,7 +182,7 @@ def _with_means(free: xr.Dataset) -> xr.Dataset:
             kept[name] = values
         if size - 1 <= room and varies.all():
             room -= size - 1
-        elif varies.any():
+        elif varies.any() and f"mean_{name}" not in free:
             kept[f"mean_{name}"] = values.mean(values.dims[2:])
     return xr.Dataset(kept, attrs=free.attrs)
 

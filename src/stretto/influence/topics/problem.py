@@ -8,8 +8,10 @@ from typing import Any
 
 from stretto.data.events import Events, Integers
 from stretto.models.influence.assemble import Assemble, Corpus, Edge
+from stretto.samplers.influence.space import Rules
 
 from .covariates import covariate_table
+from .rules import rules_of, topics_of
 from .slices import Slices, build_corpus, lay_out, vocabulary_of
 
 
@@ -19,6 +21,7 @@ class Problem:
     settings: dict[str, Any]
     drivers: Events | None
     fitted: Events | None = None  # For held-out events: the ones whose vocabulary to use.
+    graph_prior: bool = True  # The log joint of a format-1 fit has no term for the graph.
 
     @cached_property
     def slices(self) -> Slices:
@@ -30,10 +33,22 @@ class Problem:
 
     @cached_property
     def corpus(self) -> Corpus:
-        table = covariate_table(self.events, self.slices, self.settings["period"], self.drivers)
+        lags = self.settings.get("covariate_lags")
+        table = covariate_table(
+            self.events, self.slices, self.settings["period"], self.drivers, lags
+        )
         return build_corpus(self.events, self.slices, self.vocabulary, table)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return rules_of(self.corpus, self.settings, topics_of(self.corpus, self.settings["topics"]))
+
+    @cached_property
+    def _candidates(self) -> tuple[Edge, ...]:
+        return tuple(self.rules.candidates(len(self.corpus.counts))) if self.graph_prior else ()
 
     def assemble(self, n_topics: Integers, edges: Integers) -> Assemble:
         """`edges` has a row of source, target and lag for each."""
         graph = tuple(Edge(*row) for row in edges.tolist())
-        return Assemble(self.corpus, n_topics, graph, self.settings["full_tables"])
+        full_tables, max_lag = self.settings["full_tables"], self.settings["max_lag"]
+        return Assemble(self.corpus, n_topics, graph, full_tables, self._candidates, max_lag)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from stretto.data.options import whole_number
 from stretto.errors import StrettoError
-from stretto.models.influence.assemble import Corpus, Edge, is_acyclic
+from stretto.models.direct import FORBIDDEN, FREE, REQUIRED
+from stretto.models.influence.assemble import Corpus
 from stretto.samplers.influence.alone import MOST_TOPICS
-from stretto.samplers.influence.space import MAX_TABLE_ENTRIES, Graph, Rules
+from stretto.samplers.influence.space import MAX_TABLE_ENTRIES, Rules
+from stretto.samplers.influence.work import as_graph
+
+from ..constraints import edge_rules, process_number
 
 MAX_TOPICS = 30
 MAX_LAG = 50
@@ -25,7 +28,7 @@ def topics_of(corpus: Corpus, topics: int | Mapping[str, int] | None) -> list[in
     given = topics if isinstance(topics, Mapping) else dict.fromkeys(corpus.processes, topics)
     numbers: list[int | None] = [None] * len(corpus.processes)
     for name, n in given.items():
-        k = _process(corpus, name, "--topics")
+        k = process_number(corpus.processes, name, "--topics")
         numbers[k] = None if n is None else whole_number(n, "--topics", 1, MAX_TOPICS)
     # Topics that could only repeat one word cannot be told apart.
     return [1 if c.shape[1] == 1 else n for c, n in zip(corpus.counts, numbers, strict=True)]
@@ -33,13 +36,9 @@ def topics_of(corpus: Corpus, topics: int | Mapping[str, int] | None) -> list[in
 
 def rules_of(corpus: Corpus, settings: Mapping[str, Any], n_topics: list[int | None]) -> Rules:
     max_lag, cap = settings["max_lag"], settings["max_parents"]
-    required = _edges(corpus, settings["require"], "--require", [0], max_lag)
-    forbidden = _edges(corpus, settings["forbid"], "--forbid", range(max_lag + 1), max_lag)
-    if both := required & forbidden:
-        source, target = (corpus.processes[k] for k in min(both)[:2])
-        raise StrettoError(f"The edge from {source} to {target} is both required and forbidden.")
-    if not is_acyclic(required):
-        raise StrettoError("The required edges form a loop within a slice: give one of them a lag.")
+    named = edge_rules(corpus.processes, settings["require"], settings["forbid"], max_lag)
+    named[np.diag_indices(len(named))] = FREE
+    required, forbidden = (as_graph(np.argwhere(named == rule)) for rule in (REQUIRED, FORBIDDEN))
     rules = Rules(max_lag, cap, required, forbidden, settings["full_tables"])
     _check_size(corpus, rules, [n or MOST_TOPICS for n in n_topics])
     if settings["method"] == "poster" and len(corpus.drivers) > MAX_POSTER_CONTEXTS:
@@ -67,31 +66,3 @@ def _check_size(corpus: Corpus, rules: Rules, most: list[int]) -> None:
                 f"A full table for {name} has up to {states:,.0f} joint states; the limit is "
                 f"{MAX_TABLE_ENTRIES:,}. Give fewer --topics, or use additive influence."
             )
-
-
-def _edges(
-    corpus: Corpus, given: Iterable[Sequence[Any]], option: str, lags: Iterable[int], max_lag: int
-) -> Graph:
-    edges = set()
-    for fields in given:
-        if len(fields) not in (2, 3):
-            raise StrettoError(f"{option} takes a source, a target and optionally a lag: {fields}.")
-        sources, targets = (
-            range(len(corpus.processes))
-            if name == "*" and name not in corpus.processes
-            else [_process(corpus, name, option)]
-            for name in fields[:2]
-        )
-        own = [whole_number(lag, f"The lag of {option}", 0, max_lag) for lag in fields[2:]]
-        found = {Edge(a, b, lag) for a, b, lag in product(sources, targets, own or lags) if a != b}
-        if not found:
-            raise StrettoError(f"{option} needs two different processes, not {fields[0]} twice.")
-        edges |= found
-    return frozenset(edges)
-
-
-def _process(corpus: Corpus, name: Any, option: str) -> int:
-    if str(name) not in corpus.processes:
-        known = ", ".join(corpus.processes[:8]) + ", ..." * (len(corpus.processes) > 8)
-        raise StrettoError(f"{option} names {name!r}, but the processes are {known}.")
-    return corpus.processes.index(str(name))

@@ -44,6 +44,11 @@ def lay_out(events: Events) -> Slices:
         )
     step = np.diff(events.bin, prepend=0)
     begins = (np.diff(events.document, prepend=-1) != 0) | (step > LONGEST_GAP + 1)
+    if events.epochs is not None:  # Each is a recording of its own.
+        offset = np.cumsum(events.spans) - events.spans
+        firsts = offset[events.epochs[:, 0]] + events.epochs[:, 1]
+        epoch = np.searchsorted(firsts, offset[events.document] + events.bin, "right")
+        begins |= np.diff(epoch, prepend=-1) != 0
     of_row = np.cumsum(np.where(begins, 1, step)) - 1
     n_slices = int(of_row[-1]) + 1
     if n * n_slices > MAX_TOPIC_SLICES:

@@ -9,20 +9,26 @@ import pandas as pd
 
 from stretto.inference.chains import Chains
 from stretto.models.influence.assemble import Assemble, Floats
+from stretto.samplers.influence.relabelling import match, relabel
 
+from ..pairs import SETTLED, UNSETTLED, pairs_table, share_won
 from .posterior import flat_tables
 from .problem import Problem
 from .quantities import label_free, pulls
 
 AGREEMENT = 0.2  # The most that chains over graphs may differ in an edge's probability.
-SETTLED = 3.0  # BIC by which a direction must win: odds of 20 to 1.
-UNSETTLED = "direction not settled"
+LEAST_MARGIN = 3.0  # nats by which a settled direction wins: odds of 20 to 1
 
 
 def parameter_draws(assemble: Assemble, found: dict[str, Any], chains: Chains) -> dict[str, Floats]:
     """The aligned tables of every draw or, with no draws, of the search's estimate alone."""
     if chains.draws:
-        return flat_tables(chains.trace["tables"].to_dataset())
+        tables = flat_tables(chains.trace["tables"].to_dataset())
+        if not chains.trace["tables"].attrs.get("aligned", True):
+            tables = {name: table.copy() for name, table in tables.items()}
+            order = match(assemble, tables["topic_words"], found["mode"]["topic_words"])
+            relabel(assemble, tables, order)
+        return tables
     mode = assemble.unstack(found["mode"]["weights"]) | {
         "topic_words": found["mode"]["topic_words"]
     }
@@ -39,8 +45,14 @@ def result_tables(
     edges = pd.DataFrame({"source": names[source], "target": names[target], "lag": lag})
     strongest = np.argsort(-found["margins"][:, 0], kind="stable")
     strength = label_free(assemble, tables)["edge_strength"][1].mean(axis=0) if len(edges) else []
+    described = _edges(edges, found, strength).assign(delay=lag * problem.events.width)
+    pairs = {}
+    if "pair_scores" in found:  # A fit of format 1 has none.
+        probability = found.get("pair_probabilities", np.full((len(names), len(names)), np.nan))
+        pairs["pairs"] = pairs_table(names, found["pair_scores"], probability.clip(0, 1).round(6))
     return {
-        "edges": _edges(edges, found, strength).iloc[strongest].reset_index(drop=True),
+        "edges": described.iloc[strongest].reset_index(drop=True),
+        **pairs,
         "pulls": _pulls(edges, pulls(assemble, tables), strongest),
         "topic_words": _topic_words(problem, assemble, tables["topic_words"].mean(axis=0)),
         "topics": _topics(problem, found, chains),
@@ -49,7 +61,11 @@ def result_tables(
 
 def _edges(edges: pd.DataFrame, found: dict[str, Any], strength: Any) -> pd.DataFrame:
     score, direction = found["margins"].T
-    probability, unsettled = np.full(len(edges), np.nan), direction < SETTLED
+    probability, unsettled = np.full(len(edges), np.nan), direction < LEAST_MARGIN
+    survival = np.full(len(edges), np.nan)
+    for e in np.flatnonzero(np.isfinite(direction)) if "turned" in found else ():
+        survival[e] = share_won(found["turned"][e], np.random.default_rng(0))
+    unsettled |= survival < SETTLED
     if "by_chain" in found:
         own = found["by_chain"][:, : len(edges)]
         probability = np.where(np.ptp(own, axis=0) <= AGREEMENT, own.mean(axis=0), np.nan)
@@ -63,6 +79,7 @@ def _edges(edges: pd.DataFrame, found: dict[str, Any], strength: Any) -> pd.Data
         strength=np.array(strength, dtype=float),
         direction_score=direction,
         note=pd.Series(np.where(unsettled, UNSETTLED, ""), dtype=str),
+        direction=survival,
     )
 
 

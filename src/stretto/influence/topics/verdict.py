@@ -9,15 +9,19 @@ import numpy as np
 import pandas as pd
 
 from stretto.models.influence.assemble import Assemble, Edge
+from stretto.results.checks import Check
 from stretto.results.diagnostics import convergence_findings
 from stretto.results.verdict import Finding, Verdict
 from stretto.samplers.influence.alone import MOST_TOPICS
+from stretto.samplers.influence.emission import WordEmission
 from stretto.samplers.influence.family import Family
 from stretto.samplers.influence.space import MAX_TABLE_ENTRIES
 
+from ..pairs import UNSETTLED
+from .checks import CROSS_PROCESS
 from .problem import Problem
 from .slices import LONGEST_GAP
-from .tables import AGREEMENT, UNSETTLED
+from .tables import AGREEMENT
 
 STUCK = 0.5  # Chains whose probabilities for an edge differ by more are in different modes.
 FEW_SLICES = 50
@@ -42,7 +46,43 @@ def judge(
         findings = [Finding("warning", text, "Leave out --draws 0.")]
     findings += _about_edges(assemble, tables["edges"], settings)
     findings += _about_data(problem, assemble, found["topics"])
+    if "pair_scores" in found:  # The search of a format-1 fit kept none of this.
+        findings += _about_search(assemble, found)
     return Verdict(findings)
+
+
+def about_checks(checks: list[Check]) -> list[Finding]:
+    """The other checks concern each process by itself, and this one the graph."""
+    return [
+        Finding("warning", f"The check of {check.name} failed: {check.misfit}.", check.advice)
+        for check in checks
+        if check.name == CROSS_PROCESS and not check.passed
+    ]
+
+
+def _about_search(assemble: Assemble, found: dict[str, Any]) -> Iterator[Finding]:
+    names, emission = assemble.corpus.processes, WordEmission(assemble.corpus)
+    linked, supported = {k for edge in assemble.edges for k in edge[:2]}, found["supported_topics"]
+    # Lone words may show their topics through an edge alone.
+    if excess := [
+        f"{names[k]} ({supported[k]} of {n})"
+        for k, n in enumerate(assemble.n_topics)
+        if supported[k] < n and not (emission.is_lone(k) and k in linked)
+    ]:
+        text = f"The words support fewer topics than were fitted for {_listed(excess)}."
+        advice = "Spare topics hide true edges: lower --topics, or leave it out for BIC to choose."
+        yield Finding("warning", text, advice)
+    if pairs := [f"{names[a]} and {names[b]}" for a, b in found["unraced"]]:
+        text = (
+            f"To bound its time, the search judged {_listed(pairs, 3)} by their likeliest topics."
+        )
+        yield Finding("note", text, "Errors in those can hide an edge or mimic one.")
+    if outcomes := [f"'{name}'" for name in found["outcomes"]]:
+        text = f"A slower Metropolis correction of the topics is in use, for {_listed(outcomes)}."
+        yield Finding("note", text)
+        if not found["outcomes_seen"]:
+            text = "Terms that read several topics at once shape the draws, but not the graph."
+            yield Finding("warning", text, "Compare graphs with --require and --forbid.")
 
 
 def _graph_chains(
@@ -105,7 +145,7 @@ def _about_data(problem: Problem, assemble: Assemble, topics: np.ndarray) -> Ite
         yield Finding("warning", text, "That is too few to show an edge, or its absence.")
     if (single := n_topics == 1).any():
         text = f"The words of {_listed(names[single])} show one topic, which can have no edge."
-        yield Finding("note", text, "If it is their rate that varies, count them and use --wide.")
+        yield Finding("note", text, "If it is their rate that varies, use --max-delay.")
     rarest = [np.bincount(own, minlength=n).min() for own, n in zip(topics, n_topics, strict=True)]
     if (unused := np.array(rarest) <= UNUSED_SHARE * topics.shape[1]).any():
         text = f"A topic of {_listed(names[unused])} is hardly used."
@@ -115,7 +155,8 @@ def _about_data(problem: Problem, assemble: Assemble, topics: np.ndarray) -> Ite
             f"BIC chose the most topics that it tries, {MOST_TOPICS}, for {_listed(names[capped])}."
         )
         yield Finding("note", text, "--topics sets more.")
-    if cuts := np.count_nonzero(corpus.age == 0) - len(np.unique(problem.slices.document)):
+    cuts = np.count_nonzero(corpus.age == 0) - len(np.unique(problem.slices.document))
+    if cuts and problem.events.epochs is None:
         text = f"Silences of over {LONGEST_GAP} bins ({cuts:,}) were taken as breaks in recording."
         yield Finding("note", text)
 

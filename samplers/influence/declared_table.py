@@ -1,0 +1,94 @@
+"""One table of log-odds, as a model file declares it: centred or not, with any of the tails."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.replace import graph_replace
+from pytensor.tensor import TensorVariable
+
+from stretto.models.influence.assemble import Floats
+
+from ..guard import UnsupportedEdit, parents_among
+from .tails import LaplaceTails, NormalTails, StudentTails
+
+TAILS = {
+    pm.Normal: NormalTails(),
+    pm.StudentT: StudentTails(),
+    pm.Cauchy: StudentTails(),
+    pm.Laplace: LaplaceTails(),
+}
+ADVICE = (
+    "a Normal, StudentT, Cauchy or Laplace variable with the table's dims, which may be shifted "
+    "and scaled on its way to Topics. Priors on its mu and sigma give other shapes."
+)
+
+
+class DeclaredTable:
+    """table = offset + factor · variable, where offset and factor may read hyperparameters.
+
+    The kernels sample the table itself. `prior` stacks its location, scale and nu, and unless the
+    table is `plain` the offset and the factor.
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        name: str,
+        expression: TensorVariable,
+        shape: tuple[int, ...],
+        point: Mapping[str, Any],
+    ) -> None:
+        self.name, self.expression, self.shape = name, expression, shape
+        read = parents_among([expression], model.free_RVs)
+        whole = [rv for rv in read if point[model.rvs_to_values[rv].name].shape == shape]
+        self.variable = variable = whole[-1] if whole else expression
+        self.plain = variable is expression
+        kinds = [kind for kind in TAILS if whole and isinstance(variable.owner.op, kind)]
+        if not kinds:
+            raise UnsupportedEdit(f"'{variable.name or name}' must be {ADVICE}")
+        if self.plain and variable.name != name:
+            raise UnsupportedEdit(f"'{variable.name}' must keep the name '{name}'.")
+        self.tails = TAILS[kinds[0]]
+        *nu, location, scale = parameters_of(variable)
+        parts = [location, scale, *(nu or [1.0])]
+        if not self.plain:
+            offset, one_more = (self._at(value) for value in (0.0, 1.0))
+            factor = one_more - offset
+            parts[:2] = offset + factor * location, abs(factor) * scale
+            parts += [offset, factor]
+        self.prior = pt.stack(pt.broadcast_arrays(*parts)).astype("float64")
+
+    def _at(self, value: float) -> TensorVariable:
+        """The table with its variable at this value, and the other variables as they are."""
+        constant = self.variable.type.filter_variable(pt.constant(np.full(self.shape, value)))
+        return graph_replace(self.expression, {self.variable: constant})
+
+    def table(self, value: Floats, prior: Floats) -> Floats:
+        return value if self.plain else prior[3] + prior[4] * value
+
+    def value(self, table: Floats, prior: Floats) -> Floats:
+        return table if self.plain else (table - prior[3]) / prior[4]
+
+    def log_density(self, table: Floats, prior: Floats) -> float:
+        location, scale, nu = prior[:3]
+        return np.sum(self.tails.log_density((table - location) / scale, nu) - np.log(scale))
+
+    def log_density_of_value(self, table: Floats, prior: Floats) -> float:
+        """That of the variable as it is declared."""
+        jacobian = 0 if self.plain else np.log(np.abs(np.broadcast_to(prior[4], self.shape))).sum()
+        return self.log_density(table, prior) + jacobian
+
+    def sigma_given(self, table: Floats, prior: Floats, rng: np.random.Generator) -> Floats:
+        """Draw the sigma of the Normal that each entry came from."""
+        location, scale, nu = prior[:3]
+        variance = self.tails.variance_given((table - location) / scale, nu, rng)
+        return np.broadcast_to(scale * np.sqrt(variance), self.shape)
+
+
+def parameters_of(variable: TensorVariable) -> list[TensorVariable]:
+    return list(variable.owner.op.dist_params(variable.owner))
