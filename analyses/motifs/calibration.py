@@ -1,4 +1,4 @@
-"""Simulation-based calibration of the default motif model.
+"""Simulation-based calibration of Eqs. 1-8 with a flat background.
 
 python -m stretto.analyses.motifs.calibration OUT.png [SIMULATIONS]
 """
@@ -14,8 +14,8 @@ import pymc as pm
 from numpy.typing import NDArray
 
 from stretto.models.motifs import MotifData
-from stretto.models.motifs.model import motif_model
-from stretto.samplers import MotifStep
+from stretto.models.motifs.crp import motif_model
+from stretto.samplers.motifs import CollapsedStep
 from stretto.samplers.motifs.state import State, as_stream
 
 from ..ranks import rank_figure
@@ -43,7 +43,9 @@ def simulations(model: pm.Model) -> Iterator[tuple[MotifData, list]]:
             yield replace(TEMPLATE, time=time, word=word), [*hyperparameters, *counts]
 
 
-def posterior(step: MotifStep, start: dict, data: MotifData, rng: np.random.Generator) -> NDArray:
+def posterior(
+    step: CollapsedStep, start: dict, data: MotifData, rng: np.random.Generator
+) -> NDArray:
     state = State(as_stream(data), len(data.words), data.slots)
     state.seed(rng)
     chain, rows = step.new_chain(state, start, rng), []
@@ -56,7 +58,7 @@ def posterior(step: MotifStep, start: dict, data: MotifData, rng: np.random.Gene
 
 def ranks(n: int) -> pd.DataFrame:
     model, rng, rows = motif_model(TEMPLATE), np.random.default_rng(0), []
-    step, start = MotifStep(model=model), model.initial_point(0)
+    step, start = CollapsedStep(model=model), model.initial_point(0)
     for data, truth in islice(simulations(model), n):
         draws = posterior(step, start, data, rng)
         rows.append((draws < truth).sum(axis=0) + rng.integers((draws == truth).sum(axis=0) + 1))

@@ -13,9 +13,10 @@ import pandas as pd
 from scipy.stats import binom
 
 from stretto.models.motifs import MotifData
+from stretto.models.motifs.data import document_origins
 from stretto.samplers.motifs import DEFAULT_MOVES, PRINTED_MOVES
 from stretto.samplers.motifs.moves import MotifThenStart, Move, ReseatEvents, ShiftMotifs
-from stretto.samplers.motifs.state import Assignment, State, as_prior, as_stream, document_origins
+from stretto.samplers.motifs.state import Assignment, State, as_stream
 
 from .enumeration import Listed, posterior
 
@@ -46,7 +47,7 @@ SAMPLERS: dict[str, tuple[Sequence[Move], dict[str, Any]]] = {
 
 def new_state(data: MotifData, parameters: dict[str, Any], seed: int) -> State:
     state = State(as_stream(data), len(data.words), data.slots)
-    state.prior = as_prior(**parameters)
+    state.set_prior(**parameters)
     state.seed(np.random.default_rng(seed))
     return state
 

@@ -11,7 +11,7 @@ from ..hyperparameters import LogLikelihoods, Point
 from . import repairs
 from .density import Density
 from .moves import Move, ReseatEvents
-from .state import State, as_prior
+from .state import State
 
 REPAIRED_SHARE = 0.5  # of warm-up; the rest lets the chain settle
 MERGE_EVERY = 10  # sweeps
@@ -75,7 +75,7 @@ class Chain:
     def _set_prior(self) -> None:
         alpha, gamma, eta, share = (self.inputs[n] for n in ("alpha", "gamma", "eta", "share"))
         words = self.inputs["background_words"] if self.words is None else self.words
-        self.state.prior = as_prior(float(alpha), float(gamma), eta, float(share), words)
+        self.state.set_prior(alpha, gamma, eta, share, words)
 
     def _repair(self) -> None:
         self.repaired_sweeps += 1

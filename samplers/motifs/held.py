@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from stretto.models.motifs import MotifData
 
 from .moves import MotifAndStart, ReseatEvents
-from .state import State, as_prior, as_stream
+from .state import State, as_stream
 
 WARM_UP, DRAWS, SWEEPS = 20, 40, 2
 _MOVES = ReseatEvents(), MotifAndStart(budget=8.0)
@@ -49,7 +49,7 @@ def seat_under(
     eta = np.full(data.shape, 1e-3)
     share, drawn = 0.5, []
     for _ in range(WARM_UP + DRAWS):
-        state.prior = as_prior(alpha, 0.0, eta, share, background_words)
+        state.set_prior(alpha, 0.0, eta, share, background_words)
         for move in _MOVES * SWEEPS:
             move(state)
         seated = state.seating.seated[0]

@@ -1,7 +1,7 @@
 """The collapsed state that all moves share."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,14 +28,6 @@ def as_stream(data: MotifData) -> Stream:
         bounds=np.searchsorted(data.document, np.arange(data.spans.size + 1)),
         spans=data.spans.astype(np.int64),
         length=int(data.length),
-    )
-
-
-def as_prior(alpha: float, gamma: float, eta: NDArray, share: float, words: NDArray) -> Prior:
-    eta = np.array(eta, np.float64, order="C")
-    background = np.asarray(words, np.float64) * share / (1 - share)
-    return Prior(
-        float(alpha), float(gamma), eta.ravel(), eta.sum(axis=1), float(eta.sum()), background
     )
 
 
@@ -117,6 +109,18 @@ class State:
     def motif_counts(self, slots: NDArray) -> NDArray[np.int32]:
         """Motif by word by lag."""
         return self.tables.counts[:, slots].T.reshape(-1, self.n_words, self.stream.length)
+
+    def set_prior(self, alpha: Any, gamma: Any, eta: NDArray, share: Any, words: NDArray) -> None:
+        """alpha is one number, or one for each document."""
+        eta = np.array(eta, np.float64, order="C")
+        self.prior = Prior(
+            alpha=np.full(self.stream.spans.size, alpha, np.float64),
+            gamma=float(gamma),
+            eta=eta.ravel(),
+            eta_word=eta.sum(axis=1),
+            eta_total=float(eta.sum()),
+            background=np.asarray(words, np.float64) * float(share) / (1 - float(share)),
+        )
 
     def seed(self, rng: np.random.Generator) -> None:
         self.scratch.random[:] = rng.integers(2**64, dtype=np.uint64)

@@ -1,10 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import stretto
 from stretto.analyses.motifs.simulate import Scenario, simulate
-from stretto.inference.model_file import built_in_source, load_model
-from stretto.models.motifs import MotifData
+from stretto.inference.model_file import load_model
+from stretto.models.motifs import MotifData, crp
 
 
 @pytest.fixture(scope="session")
@@ -19,16 +21,23 @@ def halves(truth):
 
 @pytest.fixture(scope="session")
 def fit(halves):
-    """Of the first half of `truth`."""
-    return stretto.fit_motifs(halves[0], 12, chains=2, sweeps=4, cores=1, quiet=True)
+    """Of the first half of `truth`, by the default model."""
+    return stretto.fit_motifs(halves[0], 12, chains=2, sweeps=2, cores=1, quiet=True)
+
+
+@pytest.fixture(scope="session")
+def crp_fit(halves):
+    """The same by Eqs. 1-8, from a model file."""
+    options = {"chains": 2, "tune": 60, "draws": 60, "sweeps": 4, "cores": 1, "quiet": True}
+    return stretto.fit_motifs(halves[0], 12, model=crp.__file__, **options)
 
 
 @pytest.fixture
 def edited(tmp_path):
-    """The built-in model file after replacements, as a user would make them."""
+    """The model file of Eqs. 1-8 after replacements, as a user would make them."""
 
     def write(*replacements):
-        text = built_in_source("motifs").decode()
+        text = Path(crp.__file__).read_text(encoding="utf-8")
         for old, new in replacements:
             assert old in text
             text = text.replace(old, new)

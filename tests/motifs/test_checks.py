@@ -1,11 +1,11 @@
-"""Each predictive check passes on data from the model, and fails where the model is wrong."""
+"""Each predictive check passes on data from Eqs. 1-8, and fails where that model is wrong."""
 
 import numpy as np
 import pandas as pd
 
 import stretto
 from stretto.analyses.motifs.simulate import sequence
-from stretto.models.motifs import generators
+from stretto.models.motifs import crp, generators
 
 WORDS, LENGTH, SPAN, EVENTS = 8, 6, 1500, 3000
 
@@ -23,10 +23,10 @@ def from_the_model(seed, starts=None, sizes=None):
     return pd.DataFrame(rows, columns=["word", "time"])
 
 
-def failed(events, **options):
-    options |= {"chains": 2, "tune": 50, "draws": 10, "sweeps": 4, "cores": 1, "quiet": True}
-    checks = stretto.fit_motifs(events, LENGTH + 2, **options).checks()
-    assert len(checks) == 5
+def failed(events, model=crp.motif_model):
+    options = {"chains": 2, "tune": 50, "draws": 10, "sweeps": 4, "cores": 1, "quiet": True}
+    checks = stretto.fit_motifs(events, LENGTH + 2, model=model, **options).checks()
+    assert len(checks) >= 5
     return {check.name for check in checks if not check.passed}
 
 

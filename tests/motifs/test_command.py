@@ -18,7 +18,7 @@ def test_a_file_to_motifs_to_their_occurrences_in_another(tmp_path, capsys):
 
     main(["motifs", f"{tmp_path}/events.csv", "--length", "1.5", "--out", str(fit), *SHORT])
     assert "720 events, 4 words" in capsys.readouterr().out
-    assert list(pd.read_csv(fit / "motifs.csv")) == ["motif", "word", "lag", "probability"]
+    assert list(pd.read_csv(fit / "motifs.csv")) == ["motif", "word", "lag", "probability", "delay"]
     assert list(pd.read_csv(fit / "occurrences.csv")["start"]) == list(starts / 4)
     assert all((fit / name).stat().st_size for name in ("raster.png", "trace.nc", "report.html"))
 

@@ -1,4 +1,4 @@
-"""An edit to the model file takes effect, or is refused by name."""
+"""An edit to a model file of Eqs. 1-8 takes effect, or is refused by name."""
 
 import numpy as np
 import pymc as pm
@@ -37,14 +37,14 @@ def test_what_the_kernels_cannot_honour_is_refused(edited, edit, message):
         MotifStep(model=edited(edit)(DATA))
 
 
-def test_a_fit_follows_its_edited_model(edited, halves, fit):
+def test_a_fit_follows_its_edited_model(edited, halves, crp_fit):
     model = edited(
         ("np.log(0.1), 1.5", "np.log(0.5), 0.001"),
         ('"background_words", np.ones(len(data.words))', '"background_words", np.full(20, 1e5)'),
         added('pm.Deterministic("eta_total", eta.sum())'),
     )
     mine = stretto.fit_motifs(halves[0], 12, model=model, chains=1, tune=30, draws=20, quiet=True)
-    assert fit.trace.posterior["eta_scale"].max() < 0.1
+    assert crp_fit.trace.posterior["eta_scale"].max() < 0.1
     assert mine.trace.posterior["eta_total"].values == pytest.approx(0.5 * 20 * 12, rel=0.01)
     assert mine.trace["motifs"]["background_words"].values == pytest.approx(1 / 20, rel=0.02)
 

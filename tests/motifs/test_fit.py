@@ -13,6 +13,7 @@ import stretto
 from stretto.analyses.motifs.recovery import recovery
 from stretto.analyses.motifs.reuse import from_time, surprise_auc
 from stretto.analyses.motifs.simulate import Scenario, simulate
+from stretto.results.storage import save_fit
 
 
 @pytest.fixture(scope="module")
@@ -20,14 +21,15 @@ def later(truth, halves):
     return from_time(truth, halves[1].origins[0])
 
 
-@pytest.fixture(scope="module")
-def reopened(fit, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("saved") / "fit"
-    fit.save(folder)
-    return stretto.open_fit(folder)
+@pytest.fixture(scope="module", params=["fit", "crp_fit"])
+def reopened(request, tmp_path_factory):
+    fit, folder = request.getfixturevalue(request.param), tmp_path_factory.mktemp("saved") / "fit"
+    save_fit(fit, {}, folder, overwrite=False)
+    return stretto.open_fit(folder, model=fit.model_source.name)
 
 
-def test_the_planted_motifs_come_back(fit, truth, later):
+def test_the_planted_motifs_come_back(reopened, truth, later):
+    fit = reopened
     earlier = replace(truth, occurrences=truth.occurrences.drop(later.occurrences.index))
     found = recovery(earlier, fit.motifs, fit.occurrences)
     assert (found["whole"], found["spurious"]) == (3, 0)
@@ -38,11 +40,36 @@ def test_the_planted_motifs_come_back(fit, truth, later):
     assert fit.motifs.groupby("motif")["probability"].sum().values == pytest.approx(1)
 
 
-def test_events_are_assigned_to_the_motif_that_made_them(fit, truth):
-    assigned = fit.assignments()
+def test_events_are_assigned_to_the_motif_that_made_them(reopened, truth):
+    assigned = reopened.assignments()
     made_by = truth.events["occurrence"].map(truth.occurrences["motif"]).fillna(-1)
     table = pd.crosstab(made_by.values[: len(assigned)], assigned["motif"].fillna(0))
     assert table.max(axis=1).sum() > 0.85 * len(assigned)
+    of_motif = assigned.dropna(subset="occurrence")
+    listed = reopened.occurrences.loc[of_motif["occurrence"]]
+    assert list(listed["motif"]) == list(of_motif["motif"])
+    table = pd.crosstab(truth.events["occurrence"][of_motif.index], of_motif["occurrence"])
+    assert table.drop(-1).max(axis=1).sum() > 0.85 * (made_by[: len(assigned)] >= 0).sum()
+
+
+def test_assignments_give_each_events_own_row_and_time():
+    rng = np.random.default_rng(0)
+    frame = simulate(Scenario(600, 6, 1, 5, size=20), 0).events.sample(frac=1, random_state=0)
+    frame = frame.assign(time=(frame["time"] + rng.uniform(0.1, 0.9, len(frame))).round(3))
+    fit = stretto.fit_motifs(frame, 8, bin=1, chains=1, tune=20, draws=10, quiet=True)
+    assigned = fit.assignments()
+    assert sorted(assigned["row"]) == list(range(len(frame)))
+    own = frame.iloc[assigned["row"]]
+    assert own[["time", "word"]].values.tolist() == assigned[["time", "word"]].values.tolist()
+    assert (assigned["motif"].notna().values == (own["occurrence"] >= 0)).mean() > 0.8
+
+
+def test_likely_occurrences_become_intervals(reopened):
+    likely = reopened.occurrences.query("probability >= 0.5")
+    assert len(reopened.to_intervals()) == len(likely)
+    intervals, second = reopened.to_intervals(2), likely.query("motif == 2")
+    assert intervals.start == pytest.approx(second["start"].values, abs=1e-4)
+    assert np.median(intervals.end - intervals.start) == pytest.approx(8, abs=1)
 
 
 def test_arviz_takes_the_trace_as_it_is(reopened):
@@ -88,8 +115,8 @@ def test_fixed_motifs_are_found_in_new_events(reopened, later):
     assert list(applied.surprise) == ["document", "time", "surprise"]
 
 
-def test_broken_occurrences_are_surprising(fit, later):
-    assert surprise_auc(fit, later, share=0.1) > 0.9
+def test_broken_occurrences_are_surprising(reopened, later):
+    assert surprise_auc(reopened, later, share=0.1) > 0.9
 
 
 def test_held_out_events_prefer_a_length_that_holds_the_motifs(fit, halves):

@@ -10,14 +10,19 @@ import stretto
 from stretto.analyses.motifs.recovery import recovery
 from stretto.analyses.motifs.simulate import Scenario, simulate
 from stretto.inference.workers import Workers
+from stretto.models.motifs import crp
+from stretto.motifs.outcome import outcome
 from stretto.results.run import Run
+from stretto.results.storage import save_fit
 
 SHORT = {"chains": 2, "tune": 30, "draws": 20, "sweeps": 3, "cores": 1, "quiet": True}
+either_model = pytest.mark.parametrize("model", [None, crp.motif_model], ids=["default", "crp"])
 
 
-def test_noise_has_no_motif_and_its_tables_only_headers(tmp_path):
+@either_model
+def test_noise_has_no_motif_and_its_tables_only_headers(tmp_path, model):
     events = simulate(Scenario(2000, 10, motifs=0, background=1.0), 0).events
-    fit = stretto.fit_motifs(events, 10, **SHORT)
+    fit = stretto.fit_motifs(events, 10, model=model, **SHORT)
     assert "No chain found a motif" in str(fit.verdict)
     fit.save(tmp_path / "fit")
     for name in ("summary", "motifs", "occurrences"):
@@ -29,27 +34,30 @@ def test_noise_has_no_motif_and_its_tables_only_headers(tmp_path):
     assert abs(score.gain) <= 3 * score.gain_se
 
 
-def test_words_that_burst_on_their_own_are_not_coupled():
+@either_model
+def test_words_that_burst_on_their_own_are_not_coupled(model):
     rng = np.random.default_rng(0)
     starts = np.repeat(rng.integers(3000, size=300), 10)
     words = np.repeat(rng.integers(6, size=300), 10)
     events = pd.DataFrame({"time": starts + rng.integers(4, size=3000), "word": words})
-    fit = stretto.fit_motifs(events, 10, **SHORT)
-    assert len(fit.summary) >= 4
+    fit = stretto.fit_motifs(events, 10, model=model, **SHORT)
+    assert len(fit.summary) >= 4 if model else fit.summary.empty  # A CRP knows no bursts.
     assert not fit.summary["words_coupled"].any()
 
 
 @pytest.mark.parametrize(
     ("pattern", "coupled"), [("aaaabb", True), ("aaaaaaaab", False), ("aaaaaaaabc", True)]
 )
-def test_a_word_that_makes_up_most_of_a_motif_does_not_couple_it(pattern, coupled):
+def test_a_word_that_makes_up_most_of_a_crps_motif_does_not_couple_it(pattern, coupled):
     starts = 40 * np.arange(80) + np.random.default_rng(0).integers(25, size=80)
     rows = [(start + 2 * "abc".index(word), word) for start in starts for word in pattern]
-    fit = stretto.fit_motifs(pd.DataFrame(rows, columns=["time", "word"]), 8, **SHORT)
+    events = pd.DataFrame(rows, columns=["time", "word"])
+    fit = stretto.fit_motifs(events, 8, model=crp.motif_model, **SHORT)
     assert list(fit.summary["words_coupled"]) == [coupled]
 
 
-def test_a_plateau_and_a_beat_come_back_whole():
+@either_model
+def test_a_plateau_and_a_beat_come_back_whole(model):
     def beat(rng, words, duration):
         table = np.zeros((words, duration))
         table[0, ::4] = table[1, 2::4] = 1
@@ -59,7 +67,7 @@ def test_a_plateau_and_a_beat_come_back_whole():
         return np.repeat(np.arange(words)[:, None] >= words - 3, duration, axis=1).astype(float)
 
     truth = simulate(Scenario(5000, 10, 2, 12, under_way=0.4, shapes=(beat, plateau)), 0)
-    fit = stretto.fit_motifs(truth.events, 18, **SHORT | {"tune": 100, "sweeps": 4})
+    fit = stretto.fit_motifs(truth.events, 18, model=model, **SHORT | {"tune": 100, "sweeps": 4})
     found = recovery(truth, fit.motifs, fit.occurrences)
     assert (found["whole"], found["spurious"]) == (2, 0)
 
@@ -68,23 +76,22 @@ def test_chains_stuck_in_different_modes_are_not_trusted(fit):
     """In the second chain, the events of the largest motif never leave the background."""
 
     def without_it(kept):
-        seat = kept["seat"]
-        largest = np.bincount(kept["slot"][seat[seat >= 0]]).argmax()
-        stays = kept["slot"] != largest
+        seat, slot = kept["seat"], kept["value.occurrences"][:, 2].astype(int)
+        stays = slot != np.bincount(slot[seat[seat >= 0]]).argmax()
         number = np.append(np.where(stays, np.cumsum(stays) - 1, -1), -1)
-        return (
-            kept | {"seat": number[seat]} | {n: kept[n][stays] for n in ("slot", "start", "first")}
-        )
+        by_occurrence = {name: kept[name][stays] for name in ("value.occurrences", "direct")}
+        return kept | {"seat": number[seat]} | by_occurrence
 
     first, second = fit.chains.snapshots
     chains = replace(
         fit.chains, trace=fit.trace.copy(), snapshots=[first, [*map(without_it, second)]]
     )
     run = Run(fit.events, fit.model_source, fit.settings, Workers(1, quiet=True))
-    stuck = fit._summarise(run, fit._problem, chains)
+    stuck = type(fit)(**outcome(run, fit._problem, chains, fit.arrays["scouts"]))
     assert fit.verdict.trusted
     assert not stuck.verdict.trusted
-    assert "Only some chains found motif 1 (1 of 2" in str(stuck.verdict)
+    assert sorted(stuck.summary["reason"]) == ["", "", "Only 1 of 2 chains hold it."]
+    assert stuck.summary["trusted"].sum() == 2
 
 
 @pytest.mark.parametrize(
@@ -98,25 +105,48 @@ def test_chains_stuck_in_different_modes_are_not_trusted(fit):
     ],
     ids=["one event", "one bin", "one word", "one lag", "longer than the data"],
 )
-def test_degenerate_data_gives_numbers(time, word, length):
+@either_model
+def test_degenerate_data_gives_numbers(time, word, length, model):
     events = pd.DataFrame({"time": time, "word": word})
-    fit = stretto.fit_motifs(events, length, **SHORT)
+    fit = stretto.fit_motifs(events, length, model=model, **SHORT)
     assert all(np.isfinite(values).all() for values in fit.trace.posterior.data_vars.values())
     assert not any(table.isna().any(axis=None) for table in fit.tables.values())
     assert all(0 < check.tail_probability <= 1 for check in fit.checks())
     assert np.isfinite(fit.apply(events).surprise["surprise"]).all()
 
 
-def test_two_bursts_a_year_apart_give_starts_as_timestamps():
+@either_model
+def test_two_bursts_a_year_apart_give_starts_as_timestamps(model):
     starts = pd.to_datetime(["2024-03-01", "2025-03-01"]).repeat(20)
-    starts += pd.to_timedelta(np.tile(np.arange(20) * 37, 2), "s")
+    starts += pd.to_timedelta(np.tile(np.arange(20) * 37, 2), "ms")
     lags = np.tile(np.arange(12) // 4, 40)
     events = pd.DataFrame(
-        {"time": starts.repeat(12) + pd.to_timedelta(2 * lags, "s"), "word": lags}
+        {"time": starts.repeat(12) + pd.to_timedelta(2 * lags, "ms"), "word": lags}
     )
-    fit = stretto.fit_motifs(events, "10s", bin="1s", **SHORT)
-    assert list(fit.occurrences["start"]) == list(starts)
-    assert len(fit.apply(events).surprise) < 2000
+    fit = stretto.fit_motifs(events, "10ms", bin="1ms", model=model, **SHORT)
+    assert fit.events.spans[0] > 2**32
+    applied = fit.apply(events)
+    assert list(fit.occurrences["start"]) == list(applied.occurrences["start"]) == list(starts)
+    assert len(applied.surprise) < 2000
+    assert fit.score(events).gain > 0
+    assert all(0 < check.tail_probability <= 1 for check in fit.checks())
+    assert list(fit.assignments()["occurrence"]) == list(np.arange(40).repeat(12))
+
+
+@either_model
+def test_a_silent_document_and_a_numpy_seed_are_saved(model, tmp_path):
+    frame = simulate(Scenario(600, 6, 1, 5, size=20), 0).events[["time", "word"]]
+    fit = stretto.fit_motifs([frame, frame[:0]], 8, seed=np.int64(3), model=model, **SHORT)
+    assert (len(fit.events.documents), len(fit.summary)) == (2, 1)
+    save_fit(fit, {}, tmp_path / "fit", overwrite=False)
+    assert stretto.open_fit(tmp_path / "fit").settings["seed"] == 3
+    assert fit.apply([frame[:0], frame]).occurrences["document"].nunique() == 1
+
+
+@either_model
+def test_storage_for_motifs_grows(halves, model):
+    fit = stretto.fit_motifs(halves[0], 12, slots=1, model=model, **SHORT | {"chains": 1})
+    assert len(fit.summary) == 3
 
 
 def test_the_papers_sampler_finds_clean_motifs_and_says_what_it_is():
@@ -132,7 +162,6 @@ def test_the_papers_sampler_finds_clean_motifs_and_says_what_it_is():
         ({"length": 0}, "length"),
         ({"length": 0.5, "bin": 1}, "shorter than one bin"),
         ({"length": 30, "bin": 0.01}, "2,000 lags"),
-        ({"length": 12, "slots": 1}, "more than 1 motifs: fit again with --slots"),
     ],
 )
 def test_senseless_settings_are_named(halves, options, message):

@@ -14,10 +14,10 @@ from scipy.special import gammaln, logsumexp
 
 from stretto.analyses.motifs import enumeration, exactness
 from stretto.analyses.motifs.exactness import DATA, PARAMETERS
-from stretto.models.motifs import early_lags, generators, model, paper
+from stretto.models.motifs import crp, early_lags, generators, paper
 from stretto.samplers.motifs import MotifStep, OutOfSlots
+from stretto.samplers.motifs.collapsed import compact
 from stretto.samplers.motifs.density import Density
-from stretto.samplers.motifs.step import compact
 
 
 def log_dirichlet(log_phi, eta):
@@ -25,9 +25,7 @@ def log_dirichlet(log_phi, eta):
     return (((eta - 1) * log_phi - gammaln(eta)).sum(cells) + gammaln(eta.sum(cells))).sum()
 
 
-@pytest.mark.parametrize(
-    "declare", [model.motif_model, paper.motif_model], ids=["default", "paper"]
-)
+@pytest.mark.parametrize("declare", [crp.motif_model, paper.motif_model], ids=["crp", "paper"])
 def test_the_kernels_log_joint_is_pymcs_with_phi_integrated_out(declare, random_data):
     data = random_data(np.random.default_rng(3))
     declared = declare(data)
@@ -101,7 +99,7 @@ def test_a_bare_sample_picks_the_step_when_only_the_model_was_imported():
     script = """
 import numpy as np, pymc as pm
 from stretto.models.motifs import MotifData
-from stretto.models.motifs.model import motif_model
+from stretto.models.motifs.crp import motif_model
 
 time = (np.arange(30)[:, None] * 10 + [0, 0, 0, 2, 2, 2]).ravel()
 with motif_model(MotifData(0 * time, time, time % 10 // 2, np.array([300]), "ab", 4)):

@@ -35,7 +35,7 @@ class Stream(NamedTuple):
 
 
 class Prior(NamedTuple):
-    alpha: float
+    alpha: NDArray[np.float64]  # by document
     gamma: float
     eta: NDArray[np.float64]  # by cell
     eta_word: NDArray[np.float64]  # summed over lags

@@ -37,9 +37,9 @@ def reseat_events(
     n_begun = n_active = n_spare = 0
     now = -1
     for j in range(stream.spans.size):
-        per_bin = 1.0 / stream.spans[j]
+        alpha, per_bin = prior.alpha[j], 1.0 / stream.spans[j]
         # Eqs. 12 and 14 but for the sum over motifs, which is at most 1.
-        new_bound = prior.alpha / (stream.spans[j] + length - 1)
+        new_bound = alpha / (stream.spans[j] + length - 1)
         seated = seating.seated[j]
         for i in range(stream.bounds[j], stream.bounds[j + 1]):
             t, w = stream.time[index(i)], index(stream.word[index(i)])
@@ -65,7 +65,7 @@ def reseat_events(
                     n_active = _keep_under_way(seating, scratch, n_active, t - length)
 
             # All weights are multiplied by N_j - 1 + α, the denominator of Eqs. 11 and 12.
-            background = prior.background[w] * (seated + prior.alpha) * per_bin
+            background = prior.background[w] * (seated + alpha) * per_bin
             existing = background
             for a in range(n_active):
                 o = index(active[a])

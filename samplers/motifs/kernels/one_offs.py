@@ -64,12 +64,12 @@ def births_and_deaths(
             start = stream.time[place] - int(uniform(scratch.random) * length)
         first = np.searchsorted(stream.time, start)
         j = np.searchsorted(stream.bounds, first, "right") - 1
-        seats = prior.alpha + seating.seated[j] - n
+        seats = prior.alpha[j] + seating.seated[j] - n
         odds = tilt * stream.spans[j] / seats
         ratio, n, n_within = _propose(stream, prior, seating, scratch, first, start, odds, o)
         if n == 0 or not ratio < inf:
             continue
-        ratio *= prior.alpha / (stream.spans[j] + length - 1)
+        ratio *= prior.alpha[j] / (stream.spans[j] + length - 1)
         ratio *= prior.gamma / (prior.gamma + n_occurrences - dying)
         ratio *= stream.time.size * length / n_within / (n_one_offs + 1 - dying)
         log_ratio = log(ratio) + log_rising(1.0, n - 1) - log_rising(prior.eta_total, n)

@@ -33,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    from stretto.cli import influence, motifs, reuse
+    from stretto.cli import apply, influence, motifs, reuse
 
     parser = _Parser(
         prog="stretto",
@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"stretto {version('stretto')}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (motifs, influence, reuse):
+    for module in (motifs, apply, influence, reuse):
         module.register(subparsers)
     return parser
 

@@ -1,22 +1,16 @@
-"""`stretto motifs`, `stretto demo` and `stretto apply`."""
+"""`stretto motifs` and `stretto demo`."""
 
 import argparse
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 from stretto.cli.fit_options import (
     add_fit_options,
-    add_output_options,
     at_least,
     begin_fit,
     end_fit,
 )
-from stretto.cli.input_options import add_input_options, events_from, reading_options
-from stretto.errors import StrettoError
-from stretto.results.output import check_output, writing
-
-_APPLY_FILES = ("occurrences.csv", "surprise.csv", "unseen_words.csv")
+from stretto.cli.input_options import add_input_options, events_from
 
 
 def register(subparsers: Any) -> None:
@@ -49,24 +43,6 @@ def register(subparsers: Any) -> None:
     add_fit_options(motifs)
     motifs.set_defaults(run=_motifs)
 
-    apply = subparsers.add_parser(
-        "apply",
-        help="find a fit's motifs in new recordings",
-        description="Hold a fit's motifs fixed; write their occurrences and each bin's surprise.",
-        epilog="example: stretto apply fit later.csv --out later",
-    )
-    apply.add_argument("fit", type=Path, metavar="FIT_DIR", help="the folder of a motif fit")
-    apply.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="default: 0")
-    apply.add_argument(
-        "--stretch",
-        metavar="LOW:HIGH",
-        help="find replays that last these times as long, such as 0.05:0.2",
-    )
-    apply.add_argument("--reverse", action="store_true", help="find replays that run backwards too")
-    add_input_options(apply, with_process=False, with_bin=False)
-    add_output_options(apply)
-    apply.set_defaults(run=_apply)
-
 
 def _demo(args: argparse.Namespace) -> None:
     options = begin_fit(args, "motifs")
@@ -83,44 +59,3 @@ def _motifs(args: argparse.Namespace) -> None:
 
     options |= {name: value for name in ("sweeps", "slots") if (value := getattr(args, name))}
     end_fit(args, fit_motifs(events, args.length, paper=args.paper, **options))
-
-
-def _apply(args: argparse.Namespace) -> None:
-    check_output(args.out, args.overwrite, "apply", _APPLY_FILES)
-    import pandas as pd
-
-    from stretto.data.tables import write_table
-    from stretto.inference.workers import Workers
-    from stretto.motifs.apply import apply_in_pieces, total_unseen
-    from stretto.motifs.replay import Speeds
-    from stretto.results.storage import open_fit
-
-    speeds = Speeds.of(args.stretch, args.reverse)
-    fit = open_fit(args.fit, model=args.model)
-    if fit.kind != "motifs":
-        raise StrettoError(f"{args.fit} holds a fit of {fit.kind}; apply needs a motif fit.")
-    workers = Workers(args.cores, args.scheduler, args.quiet)
-    source = args.events if len(args.events) > 1 else args.events[0]
-    pieces = apply_in_pieces(
-        fit._fixed, fit.events, source, args.seed, workers, speeds, **reading_options(args)
-    )
-    likely = 0
-    unseen: list[pd.DataFrame] = []
-    with writing(args.out, args.overwrite, {"kind": "apply", "seed": args.seed}) as stage:
-        for piece in pieces:
-            write_table(piece.occurrences, stage / "occurrences.csv", append=bool(unseen))
-            write_table(piece.surprise, stage / "surprise.csv", append=bool(unseen))
-            likely += (piece.occurrences["probability"] >= 0.5).sum()
-            unseen.append(piece.unseen_words)
-        words = total_unseen(pd.concat(unseen))
-        write_table(words, stage / "unseen_words.csv")
-    print(f"Found {likely:,} likely occurrences of the fit's {len(fit.summary)} motifs.")
-    if len(words):
-        print(
-            f"Words that the fit has not seen: {len(words):,}, in {words['events'].sum():,} events "
-            f"({', '.join(map(str, words['word'][:5]))}{', ...' * (len(words) > 5)}). "
-            "They count only towards surprise."
-        )
-    if not fit.verdict.trusted:
-        print(f"The fit itself is not trusted as a whole: see {args.fit / 'report.html'}.")
-    print(f"Results are in {args.out}.")
