@@ -38,7 +38,10 @@ def states(data: MotifData, background: bool) -> Iterator[Listed]:
 def joint(
     data: MotifData, state: Listed, alpha: Any, gamma: Any, eta: NDArray, share: Any, words: NDArray
 ) -> Any:
-    """p(state, events). The parameters may carry leading axes that broadcast together."""
+    """p(state, events). The parameters may carry leading axes that broadcast together.
+
+    `alpha` may be a tuple, with an entry for each document.
+    """
     probability: Any = 1.0
     in_document: Counter[int] = Counter()
     at_table: Counter[int] = Counter()
@@ -50,7 +53,8 @@ def joint(
             probability = probability * share * words[..., word] / data.spans[j]
             continue
         k, lag = state.motif[o], time - state.start[o]
-        probability = probability * (1 - share) * (at_table[o] or alpha) / (in_document[j] + alpha)
+        own = alpha[j] if isinstance(alpha, tuple) else alpha
+        probability = probability * (1 - share) * (at_table[o] or own) / (in_document[j] + own)
         if not at_table[o]:
             probability = probability * (tables_of[k] or gamma) / (tables_of.total() + gamma)
             probability = probability / (data.spans[j] + data.length - 1)

@@ -40,6 +40,7 @@ PARAMETERS: dict[str, Any] = {
 NO_BACKGROUND = PARAMETERS | {"share": 0.0}
 SAMPLERS: dict[str, tuple[Sequence[Move], dict[str, Any]]] = {
     "default": (DEFAULT_MOVES, PARAMETERS),
+    "alpha by document": (DEFAULT_MOVES, PARAMETERS | {"alpha": (0.3, 4.0)}),
     "paper's moves, corrected": ((ReseatEvents(), MotifThenStart(), ShiftMotifs()), NO_BACKGROUND),
     "paper's moves, as printed": (PRINTED_MOVES, NO_BACKGROUND),
 }

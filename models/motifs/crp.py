@@ -1,7 +1,8 @@
 """Eqs. 1-8 with a flat background: the built-in model of the fits that were saved in format 1.
 
 Edit the priors freely: alpha, gamma, eta and background_share may be any expressions of
-continuous hyperparameters, with Potentials on those. The sampler refuses other edits by name.
+continuous hyperparameters, with Potentials on those, and alpha may differ by document. The sampler
+refuses other edits by name.
 """
 
 import numpy as np

@@ -12,11 +12,10 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pymc.distributions.dist_math import check_parameters
-from pymc.distributions.distribution import Distribution
 from pymc.distributions.shape_utils import rv_size_is_none
 from pytensor.tensor import TensorVariable as Tensor
 
-from stretto.models.variables import KernelVariable
+from stretto.models.variables import KernelDistribution, KernelVariable
 
 from . import generators
 from .data import MotifData
@@ -52,7 +51,7 @@ class LogDirichletRV(MotifVariable):
 
 
 class OccurrenceSeatingRV(MotifVariable):
-    name, signature, dtype = "occurrence_seating", "(),(),(n)->(n)", "int64"
+    name, signature, dtype = "occurrence_seating", "(d),(),(n)->(n)", "int64"
     draw = staticmethod(generators.draw_occurrences)
 
 
@@ -74,14 +73,16 @@ class TimedWordsRV(MotifVariable):
     draw = staticmethod(generators.draw_timed_words)
 
 
-class LogDirichlet(Distribution):
+class LogDirichlet(KernelDistribution):
     """log φ, where φ ~ Dir(η) over (word, lag). The density is that of φ."""
 
     rv_op = LogDirichletRV()
 
     @classmethod
     def dist(cls, eta: Any, **kwargs: Any) -> Tensor:
-        eta = pt.as_tensor(eta).astype("float64")
+        eta, shape = pt.as_tensor(eta).astype("float64"), kwargs.get("shape")
+        if shape is not None and eta.ndim <= 2 and (eta.ndim < 2 or any(eta.broadcastable)):
+            eta = eta * pt.ones(shape[-2:])
         if eta.ndim != 2:
             raise ValueError(f"eta must be word by lag, but has {eta.ndim} dimensions.")
         return super().dist([eta], **kwargs)
@@ -98,14 +99,22 @@ class LogDirichlet(Distribution):
         return check_parameters(pt.switch(normalised, density, -np.inf), eta > 0, msg="eta > 0")
 
 
-class OccurrenceSeating(Distribution):
-    """Each event is background with probability `share`, or else joins its document's CRP(α)."""
+class OccurrenceSeating(KernelDistribution):
+    """Each event is background with probability `share`, or else joins its document's CRP(α).
+
+    α is one number, or one for each document.
+    """
 
     rv_op = OccurrenceSeatingRV()
 
     @classmethod
     def dist(cls, alpha: Any, share: Any, data: MotifData, **kwargs: Any) -> Tensor:
-        return super().dist([_scalar(alpha, "alpha"), _scalar(share, "share"), data.document])
+        alpha, documents = pt.atleast_1d(pt.as_tensor(alpha).astype("float64")), data.spans.size
+        if alpha.ndim > 1 or alpha.type.shape[0] not in (None, 1, documents):
+            raise ValueError(f"alpha must be one number, or one for each of {documents} documents.")
+        if alpha.type.shape[0] is None:
+            alpha = pt.specify_shape(alpha, documents)
+        return super().dist([alpha, _scalar(share, "share"), data.document])
 
     def support_point(rv: Tensor, size: Tensor, _: Tensor, share: Tensor, doc: Tensor) -> Tensor:
         return pt.switch(share > 0, UNUSED, pt.arange(doc.size))
@@ -116,9 +125,10 @@ class OccurrenceSeating(Distribution):
         consistent = (
             pt.eq(o[first], o) & (o <= pt.arange(o.size)) & pt.eq(document[first], document)
         )
-        customers = _tally(document, seated, document.max() + 1)
+        customers = _tally(document, seated, pt.maximum(document.max() + 1, alpha.size))
+        own = alpha[document % alpha.size]
         density = (
-            _log_partition(_tally(first, seated, o.size), customers, alpha)
+            _log_partition(_tally(first, seated, o.size), own, customers, alpha)
             + pt.switch(seated.all(), 0.0, (~seated).sum() * pt.log(share))
             + seated.sum() * pt.log1p(-share)
         )
@@ -127,7 +137,7 @@ class OccurrenceSeating(Distribution):
         return check_parameters(density, *in_range, msg="alpha > 0, 0 <= share < 1")
 
 
-class MotifSeating(Distribution):
+class MotifSeating(KernelDistribution):
     """All occurrences share one CRP(γ), whose tables take distinct motif slots at random."""
 
     rv_op = MotifSeatingRV()
@@ -142,12 +152,12 @@ class MotifSeating(Distribution):
     def logp(k: Tensor, gamma: Tensor, o: Tensor, slots: Tensor) -> Tensor:
         sizes = _tally(pt.clip(k, 0, slots - 1), _used(o), slots)
         labelling = pt.gammaln(slots - (sizes > 0).sum() + 1.0) - pt.gammaln(slots + 1.0)
-        density = _log_partition(sizes, sizes.sum(), gamma) + labelling
+        density = _log_partition(sizes, gamma, sizes.sum(), gamma) + labelling
         consistent = pt.switch(_used(o), (k >= 0) & (k < slots), pt.eq(k, UNUSED)).all()
         return check_parameters(pt.switch(consistent, density, -np.inf), gamma > 0, msg="gamma > 0")
 
 
-class Starts(Distribution):
+class Starts(KernelDistribution):
     """An occurrence starts uniformly on -(L-1)..T_j-1. Unused slots hold 0."""
 
     rv_op = StartsRV()
@@ -165,10 +175,13 @@ class Starts(Distribution):
         return pt.switch(_used(o), uniform, pt.switch(pt.eq(ost, 0), 0.0, -np.inf)).sum()
 
 
-class TimedWords(Distribution):
+class TimedWords(KernelDistribution):
     """Rows of (word, time): from the occurrence's motif, or from the background at any time."""
 
     rv_op = TimedWordsRV()
+
+    def __new__(cls, *args: Any, observed: Any = None, **kwargs: Any) -> Any:
+        return super().__new__(cls, *args, observed=unwrapped(observed), **kwargs)
 
     @classmethod
     def dist(
@@ -203,6 +216,12 @@ class TimedWords(Distribution):
         return pt.switch(pt.eq(o, UNUSED), background, in_motif).sum()
 
 
+def unwrapped(observed: Any) -> Any:
+    """PyMC cuts signed observed integers to 32 bits, which a long recording passes."""
+    long = isinstance(observed, np.ndarray) and observed.dtype == np.int64
+    return observed.astype(np.uint64) if long and observed.max(initial=0) >= 2**31 else observed
+
+
 def _scalar(value: Any, name: str) -> Tensor:
     tensor = pt.as_tensor(np.float64(value) if isinstance(value, int | float) else value)
     if tensor.ndim:
@@ -218,8 +237,11 @@ def _tally(index: Tensor, included: Tensor, size: Tensor) -> Tensor:
     return pt.zeros(size, "float64")[index].inc(included)
 
 
-def _log_partition(tables: Tensor, customers: Tensor, concentration: Tensor) -> Tensor:
-    """Ewens's formula, for tables of these sizes in restaurants with these numbers of customers."""
-    per_table = pt.switch(tables > 0, pt.log(concentration) + pt.gammaln(pt.maximum(tables, 1)), 0)
+def _log_partition(tables: Tensor, own: Tensor, customers: Tensor, concentration: Tensor) -> Tensor:
+    """Ewens's formula, for tables of these sizes in restaurants with these numbers of customers.
+
+    `own` is the concentration of each table's restaurant.
+    """
+    per_table = pt.switch(tables > 0, pt.log(own) + pt.gammaln(pt.maximum(tables, 1)), 0)
     per_restaurant = pt.gammaln(concentration) - pt.gammaln(concentration + customers)
     return per_table.sum() + per_restaurant.sum()

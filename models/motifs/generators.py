@@ -14,7 +14,9 @@ def draw_log_dirichlet(rng: Generator, eta: NDArray) -> NDArray:
     return log_gamma - np.log(np.exp(log_gamma).sum(axis=(-2, -1), keepdims=True))
 
 
-def draw_restaurants(rng: Generator, concentration: float, restaurant: NDArray) -> NDArray:
+def draw_restaurants(
+    rng: Generator, concentration: NDArray | float, restaurant: NDArray
+) -> NDArray:
     """For each customer, the first customer at its table. `restaurant` is sorted."""
     customer = np.arange(restaurant.size)
     door = np.searchsorted(restaurant, restaurant)
@@ -26,10 +28,12 @@ def draw_restaurants(rng: Generator, concentration: float, restaurant: NDArray) 
     return leader
 
 
-def draw_occurrences(rng: Generator, alpha: float, share: float, document: NDArray) -> NDArray:
+def draw_occurrences(rng: Generator, alpha: NDArray, share: float, document: NDArray) -> NDArray:
+    """alpha is one number, or one for each document."""
     o = np.full(document.size, UNUSED)
     seated = np.flatnonzero(rng.random(document.size) >= share)
-    o[seated] = seated[draw_restaurants(rng, alpha, document[seated])]
+    own = np.take(alpha, document[seated], mode="clip")
+    o[seated] = seated[draw_restaurants(rng, own, document[seated])]
     return o
 
 

@@ -6,7 +6,6 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..guard import UnsupportedEdit
 from ..hyperparameters import LogLikelihoods, Point
 from . import repairs
 from .density import Density
@@ -47,11 +46,6 @@ class Chain:
         self.state, self.hyperparameters, self.moves, self.rng = state, hyperparameters, moves, rng
         self.point, self.words = point, words
         self.inputs = hyperparameters.inputs(point)
-        if (
-            "background_words" in self.inputs
-            and abs(self.inputs["background_words"].sum() - 1) > 1e-6
-        ):
-            raise UnsupportedEdit("'background_words' must be probabilities that sum to 1.")
         self.repaired_sweeps = 0
         self._set_prior()
 

@@ -14,9 +14,10 @@ from stretto.models.motifs.generators import UNUSED, draw_log_dirichlet
 
 from ..hyperparameters import Hyperparameters, Point
 from .chain import REPAIRED_SHARE, Chain, OutOfSlots
+from .conformity import Conformity
 from .declaration import Declaration
 from .moves import DEFAULT_MOVES, Move
-from .state import Assignment, State, as_stream
+from .state import Assignment, State, as_stream, compact
 from .step import MotifStep, Transformed
 
 
@@ -57,6 +58,11 @@ class CollapsedStep(MotifStep):
         self._chain: Chain | None = None
         self._last: Point = {}
         self.claim(model, declared.latent, held, rng)
+        declared.require_in_range(self.hyperparameters.inputs(self.start))
+        self._conformity = Conformity(
+            model, declared, self.hyperparameters, self.words, self.stream
+        )
+        self._conformity.require_everywhere(self.start)
 
     @staticmethod
     def usual_sweeps(n_events: int) -> int:
@@ -79,6 +85,8 @@ class CollapsedStep(MotifStep):
         self._last = {**self._seating(state), **chain.point}
         if self.words and chain.words is not None:
             self._last[self.words.name] = self.words.forward(chain.words)
+        if self._conformity.in_doubt and self.iter_count.bit_count() == 1:
+            self._conformity.require_at(point | self._last)
         drawn = {self.log_phi: self._phi(chain)} if self.draw_phi else {}
         log_joint = chain.density.total(chain.inputs) + self.hyperparameters.log_prior(chain.point)
         stats = {
@@ -131,11 +139,3 @@ class CollapsedStep(MotifStep):
     def _phi(self, chain: Chain) -> NDArray:
         counts = chain.state.motif_counts(np.argsort(self.memory["slot_of"]))
         return draw_log_dirichlet(self.rng, counts + chain.inputs["eta"])
-
-
-def compact(o: NDArray, k: NDArray, ost: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    """Number the occurrences: each event's number, and each one's slot, start and first event."""
-    first = np.flatnonzero(o == np.arange(o.size))
-    number = np.full(o.size + 1, UNUSED, np.int32)
-    number[first] = np.arange(first.size)
-    return number[o], k[first], ost[first], first

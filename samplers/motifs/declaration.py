@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor.graph.basic import Constant
 from pytensor.tensor import TensorVariable
@@ -12,6 +13,7 @@ from pytensor.tensor.random.basic import DirichletRV
 
 from stretto.models.motifs import MotifData, distributions
 
+from ..agreement import ADVICE
 from ..guard import UnsupportedEdit, parents_among, refuse_outside_readers, the_only
 
 
@@ -23,7 +25,7 @@ class Declaration:
         self.o = the_only(model, distributions.OccurrenceSeatingRV, "OccurrenceSeating")
         self.k = the_only(model, distributions.MotifSeatingRV, "MotifSeating")
         self.ost = the_only(model, distributions.StartsRV, "Starts")
-        o, k, ost, self.log_phi, words, span = parameters_of(self.events)
+        o, k, ost, self.log_phi, words, span = _usual_parameters(self.events, 6)
         if not isinstance(getattr(self.log_phi.owner, "op", None), distributions.LogDirichletRV):
             sources = parents_among([self.log_phi], model.basic_RVs)
             name = self.log_phi.name or (sources[0].name if sources else "log_phi")
@@ -31,9 +33,9 @@ class Declaration:
                 f"'{name}' must reach '{self.events.name}' as a plain LogDirichlet: the sampler "
                 "integrates φ out, which needs that conjugate prior. Edit eta instead."
             )
-        alpha, share, document = parameters_of(self.o)
-        gamma, o_of_k, slots = parameters_of(self.k)
-        o_of_ost, span_of_ost, length, _ = parameters_of(self.ost)
+        alpha, share, document = _usual_parameters(self.o, 3)
+        gamma, o_of_k, slots = _usual_parameters(self.k, 3)
+        o_of_ost, span_of_ost, length, _ = _usual_parameters(self.ost, 4)
         for child, given, wanted in [
             (self.events, o, self.o),
             (self.events, k, self.k),
@@ -48,8 +50,8 @@ class Declaration:
                 )
 
         # What the kernels are told of the hyperparameters, named as in `Density`.
-        self.inputs = {"alpha": alpha, "gamma": gamma, "share": share}
-        self.inputs["eta"] = without_batch(parameters_of(self.log_phi)[0])
+        self.inputs = {"alpha": alpha.squeeze(), "gamma": gamma, "share": share}
+        self.inputs["eta"] = without_batch(_usual_parameters(self.log_phi, 1)[0])
         self.latent = [self.o, self.k, self.ost, self.log_phi]
         self.words = None
         if words not in held and is_conjugate(words, self.events, model):
@@ -71,22 +73,53 @@ class Declaration:
             raise UnsupportedEdit(
                 f"'{self.ost.name}' and '{self.events.name}' have different data."
             )
-        spans = np.ones(document.max() + 1, np.int64)
+        spans = np.ones(max(document.max() + 1, alpha.type.shape[0] or 1), np.int64)
         spans[document] = span
         word, time = _fixed(model.rvs_to_values[self.events], self.events).T
-        n_slots, n_words, n_lags = self.log_phi.shape.eval(mode="FAST_COMPILE")
-        if (n_slots, n_lags) != (_fixed(slots, self.k), _fixed(length, self.ost)):
+        n_slots, n_lags = _fixed(slots, self.k), _fixed(length, self.ost)
+        *shape, n_words = pt.concatenate([self.log_phi.shape, words.shape]).eval(
+            mode="FAST_COMPILE"
+        )
+        if shape != [n_slots, n_words, n_lags]:
             raise UnsupportedEdit(
-                f"'{self.log_phi.name}' must be slot by word by lag, as the data give them."
+                f"'{self.log_phi.name}' must be slot by word by lag, with as many words as the "
+                f"background: {n_slots} by {n_words} by {n_lags}. Give eta the shape `data.shape`."
             )
         self.data = MotifData(
             document, time, word, spans, range(n_words), int(n_lags), int(n_slots)
         )
         check_rows(self.data, self.events)
 
+    def require_in_range(self, inputs: dict[str, NDArray]) -> None:
+        """Of the inputs' values where a chain begins."""
+        words = inputs.get("background_words", np.ones(1))
+        for rv, met, rule in [
+            (self.o, inputs["alpha"] > 0, "alpha above 0"),
+            (self.o, (inputs["share"] >= 0) & (inputs["share"] < 1), "a share from 0 to under 1"),
+            (self.k, inputs["gamma"] > 0, "gamma above 0"),
+            (
+                self.log_phi,
+                inputs["eta"] > 0,
+                "eta above 0 in every cell: use 1e-9 to rule one out",
+            ),
+            (
+                self.events,
+                (words >= 0) & (abs(words.sum() - 1) < 1e-6),
+                "background_words that are probabilities",
+            ),
+        ]:
+            if not met.all():
+                raise UnsupportedEdit(f"'{rv.name}' needs {rule}.")
+
 
 def parameters_of(rv: TensorVariable) -> list[TensorVariable]:
     return rv.owner.op.dist_params(rv.owner)
+
+
+def _usual_parameters(rv: TensorVariable, n: int) -> list[TensorVariable]:
+    if len(parameters := parameters_of(rv)) != n:
+        raise UnsupportedEdit(f"'{rv.name}' has other parameters than the kernels know. {ADVICE}")
+    return parameters
 
 
 def is_conjugate(

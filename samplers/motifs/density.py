@@ -23,6 +23,8 @@ class Density:
         self.motif_events = state.tables.total[motifs]
         self.motif_occurrences = state.tables.occupancy[motifs]
         self.n_occurrences = state.n_occurrences
+        first = state.seating.first[: self.n_occurrences]
+        self.by_document = np.diff(np.searchsorted(first, state.stream.bounds))  # occurrences
         self.seated = state.seating.seated.copy()
         self.background = state.background_counts
 
@@ -32,7 +34,7 @@ class Density:
         return {name: getattr(self, name) for name in names}
 
     def alpha(self, alpha: NDArray) -> float:
-        return self.n_occurrences * np.log(alpha) - log_rising(alpha, self.seated).sum()
+        return (self.by_document * np.log(alpha) - log_rising(alpha, self.seated)).sum()
 
     def gamma(self, gamma: NDArray) -> float:
         return self.motif_events.size * np.log(gamma) - log_rising(gamma, self.n_occurrences)
@@ -58,18 +60,17 @@ class Density:
         whole = log_rising(concentration.sum(), self.background.sum())
         return log_rising(concentration, self.background).sum() - whole
 
-    def parameter_free(self) -> float:
-        """Table sizes, starts and background times. Motifs count as unlabelled."""
-        state, stream = self.state, self.state.stream
-        first = state.seating.first[: self.n_occurrences]
-        occurrences = np.diff(np.searchsorted(first, stream.bounds))
-        return (
-            gammaln(state.sizes).sum()
-            + gammaln(self.motif_occurrences).sum()
-            - (occurrences * np.log(stream.spans + stream.length - 1)).sum()
-            - ((np.diff(stream.bounds) - self.seated) * np.log(stream.spans)).sum()
-        )
+    @property
+    def parameter_free(self) -> dict[str, float]:
+        """The rest, by the variable that it belongs to. Motifs count as unlabelled."""
+        stream = self.state.stream
+        return {
+            "o": gammaln(self.state.sizes).sum(),
+            "k": gammaln(self.motif_occurrences).sum(),
+            "ost": -(self.by_document * np.log(stream.spans + stream.length - 1)).sum(),
+            "events": -((np.diff(stream.bounds) - self.seated) * np.log(stream.spans)).sum(),
+        }
 
     def total(self, parameters: dict[str, NDArray]) -> float:
-        terms = self.terms
-        return float(self.parameter_free() + sum(terms[n](v) for n, v in parameters.items()))
+        terms, rest = self.terms, sum(self.parameter_free.values())
+        return float(rest + sum(terms[n](v) for n, v in parameters.items()))

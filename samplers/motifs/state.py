@@ -149,3 +149,11 @@ class State:
         tables.word_counts[:, :top] = counts.reshape(self.n_words, -1, top).sum(axis=1)
         tables.total[:] = tables.word_counts.sum(axis=0)
         tables.occupancy[:] = np.bincount(motif, minlength=self.slots + 1)
+
+
+def compact(o: NDArray, k: NDArray, ost: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """Number the occurrences: each event's number, and each one's slot, start and first event."""
+    first = np.flatnonzero(o == np.arange(o.size))
+    number = np.full(o.size + 1, BACKGROUND, np.int32)
+    number[first] = np.arange(first.size)
+    return number[o], k[first], ost[first], first

@@ -1,5 +1,6 @@
 """The PyMC step method for motif models."""
 
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import pymc as pm
@@ -10,9 +11,9 @@ from pytensor.tensor import TensorVariable
 from stretto.models.motifs import MotifData
 from stretto.models.motifs.distributions import MotifVariable
 
-from ..hyperparameters import Hyperparameters
+from ..hyperparameters import Hyperparameters, Point
 from ..interpreter import interpreted
-from ..step import KernelStep
+from ..step import KernelStep, initial_point
 
 
 class MotifStep(KernelStep):
@@ -42,6 +43,17 @@ class MotifStep(KernelStep):
             steps: list[Any] = cls.__subclasses__()
             cls = max(steps, key=lambda step: any(isinstance(op, step.observes) for op in ops))
         return super().__new__(cls, *args, **kwargs)
+
+    def claim(self, model: pm.Model, *arguments: Any) -> None:
+        self.model = model
+        super().claim(model, *arguments)
+
+    @cached_property
+    def start(self) -> Point:
+        """The model's initial point, without what grows with the events. Copy it to change it."""
+        large = [rv for rv in self.latent if rv.ndim > 1 or not rv.dtype.startswith("float")]
+        names = {self.model.rvs_to_values[rv].name for rv in large}
+        return {name: x for name, x in initial_point(self.model).items() if name not in names}
 
 
 class Transformed:

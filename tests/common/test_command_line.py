@@ -96,7 +96,7 @@ def test_a_quiet_fit_says_what_it_read_even_to_an_ascii_terminal(tmp_path, monke
 def test_a_refused_edit_is_one_line(command, capsys):
     arguments = command("motifs")
     main(["model", "motifs"])
-    edit = '        pm.Potential("tilt", k.sum())\n    return model'
+    edit = '        pm.Potential("tilt", model["log_phi"].sum())\n    return model'
     Path("mine.py").write_text(capsys.readouterr().out.replace("    return model", edit))
     assert "tilt" in refusal([*arguments, "--model", "mine.py"], capsys)
 

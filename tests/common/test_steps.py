@@ -9,18 +9,27 @@ import pytest
 from pymc.sampling.mcmc import assign_step_methods
 
 import stretto
+from stretto.models.motifs.model import motif_model
+from stretto.motifs.problem import motif_data
 from stretto.moved import MOVED
 from stretto.samplers import InfluenceStep, MotifStep, UnsupportedEdit
 from stretto.samplers.motifs.chain import Chain
+from stretto.samplers.motifs.clusters.search import Search
 from stretto.samplers.step import initial_point
 
-KINDS = {"motifs": (MotifStep, "alpha", "o"), "influence": (InfluenceStep, "strength", "topics")}
+KINDS = {
+    "motifs": (MotifStep, "alpha", "o"),
+    "clusters": (MotifStep, "alpha", "occurrences"),
+    "influence": (InfluenceStep, "strength", "topics"),
+}
 
 
 @pytest.fixture(scope="module", params=KINDS)
 def kind(request):
-    fit = stretto.open_fit(Path(__file__).parent / "saved" / f"format-1-{request.param}")
-    return fit.model, *KINDS[request.param]
+    name = request.param.replace("clusters", "motifs")
+    fit = stretto.open_fit(Path(__file__).parent / "saved" / f"format-1-{name}")
+    model = fit.model if name == request.param else motif_model(motif_data(fit.events, 8, 20))
+    return model, *KINDS[request.param]
 
 
 def walk(step, point, draws):
@@ -55,7 +64,7 @@ def test_a_variable_of_another_step_is_left_alone(kind):
 
 def test_unblocked_it_is_still_one_step(kind):
     model, step_class, *_ = kind
-    assert type(step_class(model=model, blocked=False)) is step_class
+    assert isinstance(step_class(model=model, blocked=False), step_class)
 
 
 def test_a_restored_state_repeats_the_draws(kind):
@@ -74,6 +83,7 @@ def test_a_chain_resumed_late_in_warm_up_makes_no_inexact_move(kind, monkeypatch
     model, step_class, *_ = kind
     inexact = []
     monkeypatch.setattr(Chain, "_repair", lambda *_: inexact.append(1))
+    monkeypatch.setattr(Search, "explore", lambda *_: inexact.append(1))
     monkeypatch.setattr(InfluenceStep, "_warm_start", lambda *_: inexact.append(1))
     step = step_class(model=model)
     for done, expected in [(80, False), (0, True)]:

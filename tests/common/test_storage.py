@@ -10,7 +10,7 @@ import xarray as xr
 import stretto
 from stretto.errors import StrettoError
 from stretto.inference.archive import read_arrays, write_arrays
-from stretto.inference.model_file import built_in_source
+from stretto.models.motifs import crp
 
 SAVED = sorted((Path(__file__).parent / "saved").iterdir())
 
@@ -77,7 +77,7 @@ def test_a_later_format_asks_for_an_upgrade(saved):
 
 def test_an_edited_model_runs_only_when_named(saved, tmp_path):
     mine, ran = tmp_path / "mine.py", tmp_path / "ran"
-    code = f"{built_in_source('motifs').decode()}\nopen({str(ran)!r}, 'w').close()\n"
+    code = f"{Path(crp.__file__).read_text('utf-8')}\nopen({str(ran)!r}, 'w').close()\n"
     mine.write_text(code + "# A later comment changes nothing.")
     folder = edit_manifest(saved("motifs"), model={"name": str(mine), "text": code})
 

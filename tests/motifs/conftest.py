@@ -1,12 +1,20 @@
 from pathlib import Path
 
 import numpy as np
+import pytensor
 import pytest
 
 import stretto
 from stretto.analyses.motifs.simulate import Scenario, simulate
 from stretto.inference.model_file import load_model
 from stretto.models.motifs import MotifData, crp
+
+
+@pytest.fixture(autouse=True)
+def no_c_compiler():
+    """PyTensor would spend many seconds on functions that are called a few times."""
+    with pytensor.config.change_flags(cxx=""):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +30,7 @@ def halves(truth):
 @pytest.fixture(scope="session")
 def fit(halves):
     """Of the first half of `truth`, by the default model."""
-    return stretto.fit_motifs(halves[0], 12, chains=2, sweeps=2, cores=1, quiet=True)
+    return stretto.fit_motifs(halves[0], 12, chains=2, cores=1, quiet=True)
 
 
 @pytest.fixture(scope="session")

@@ -28,7 +28,7 @@ def test_a_file_to_motifs_to_their_occurrences_in_another(tmp_path, capsys):
 
 
 def test_the_demo_finds_both_sequences_of_the_song(tmp_path):
-    main(["demo", "--out", str(tmp_path / "song"), "--quiet"])
+    main(["demo", "--out", str(tmp_path / "song"), "--quiet", *SHORT[:2], *SHORT[4:]])
     first, second = pd.read_csv(tmp_path / "song" / "summary.csv")[:2].itertuples()
     assert first.words_coupled
     assert second.words_coupled

@@ -8,6 +8,7 @@ import stretto
 from stretto.analyses.motifs.exactness import DATA
 from stretto.samplers import MotifStep, UnsupportedEdit
 from stretto.samplers.interpreter import interpreted
+from stretto.samplers.step import initial_point
 
 END = "    return model"
 PHI = 'LogDirichlet("log_phi", eta, dims=("slot", "word", "lag"))'
@@ -51,7 +52,7 @@ def test_a_fit_follows_its_edited_model(edited, halves, crp_fit):
 
 def test_a_potential_on_the_background_words_moves_them(edited):
     model = edited(added('pm.Potential("pull", 200 * pm.math.log(background_words[0]))'))(DATA)
-    step, point = MotifStep(model=model, rng=0), model.initial_point(0)
+    step, point = MotifStep(model=model, rng=0), initial_point(model)
     for _ in range(10):
         point, _ = step.step(point)
     assert step.hyperparameters.inputs(point)["background_words"][0] > 0.9
@@ -67,7 +68,7 @@ def test_the_interpreter_agrees_with_pytensor():
         pm.Potential("pull", -pm.math.logsumexp(weights * scale))
     ours = interpreted(model.value_vars, [model.logp()])
     theirs, rng = model.compile_logp(mode="FAST_COMPILE"), np.random.default_rng(0)
-    start, values = model.initial_point(0), []
+    start, values = initial_point(model), []
     for _ in range(30):
         point = {name: np.asarray(rng.normal(x, 2)) for name, x in start.items()}
         with np.errstate(all="ignore"):

@@ -1,6 +1,8 @@
 """The moves and the step method against an enumerated posterior."""
 
 from collections import Counter
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,7 +10,8 @@ from scipy import stats
 
 from stretto.analyses.motifs import enumeration, exactness
 from stretto.analyses.motifs.exactness import DATA, PARAMETERS
-from stretto.samplers.motifs import MotifStep
+from stretto.samplers import MotifStep, UnsupportedEdit
+from stretto.samplers.motifs.conformity import Conformity
 from stretto.samplers.motifs.density import Density
 from stretto.samplers.motifs.kernels.events import regroup
 from stretto.samplers.motifs.kernels.one_offs import births_and_deaths
@@ -18,6 +21,7 @@ from stretto.samplers.motifs.moves import (
     ShiftMotifs,
     SplitMerge,
 )
+from stretto.samplers.step import initial_point
 
 
 @pytest.mark.parametrize("name", list(exactness.SAMPLERS))
@@ -50,10 +54,10 @@ def one_offs(state):
     regroup(state.stream, state.seating, state.scratch)
 
 
-@pytest.mark.parametrize("scale", [0.1, 10.0])
-def test_births_and_deaths_keep_the_posterior(scale):
+@pytest.mark.parametrize(("scale", "alpha"), [(0.1, 0.5), (10.0, (0.3, 4.0))])
+def test_births_and_deaths_keep_the_posterior(scale, alpha):
     eta = scale * PARAMETERS["eta"]
-    assert invariance_p_value(one_offs, 20_000, share=0.5, eta=eta) > 1e-3
+    assert invariance_p_value(one_offs, 20_000, share=0.5, eta=eta, alpha=alpha) > 1e-3
 
 
 @pytest.mark.parametrize(
@@ -79,6 +83,7 @@ EDITS = [
 ]
 
 
+@cache
 def exact_means():
     """Of the edited model, with each hyperparameter on an axis of equally likely values."""
     u = (np.arange(12) + 0.5) / 12
@@ -107,7 +112,7 @@ def exact_means():
 def worst_z_score(model, draws):
     """Each hyperparameter is compared on the scale of its prior's quantiles."""
     priors, means = exact_means()
-    step, point, rows = MotifStep(model=model, sweeps=1), model.initial_point(0), []
+    step, point, rows = MotifStep(model=model, sweeps=1), initial_point(model), []
     step.setup_chain(np.random.default_rng(0), 0, draws)
     for _ in range(draws):
         point, (statistics,) = step.step(point)
@@ -125,6 +130,30 @@ def test_the_step_samples_an_edited_model_exactly(edited):
     assert worst_z_score(edited(*EDITS)(DATA), 2000) < 4
 
 
+def test_an_alpha_for_each_document_follows_the_enumerated_posterior(edited):
+    """The first document's events cannot share an occurrence, and those of the second can."""
+    time, word = np.array([0, 1, 1, 1]), np.array([0, 1, 0, 0])
+    data = replace(DATA, document=np.array([0, 0, 1, 1]), time=time, word=word, length=1)
+    edits = [
+        (ALPHA, 'alpha = pm.LogNormal("alpha", 0.0, 2.0, shape=2)'),
+        ('pm.LogNormal("eta_scale", np.log(0.1), 1.5)', "0.5"),
+        ('pm.Beta("background_share", 1.0, 1.0)', "0.0"),
+    ]
+    u, prior = (np.arange(60) + 0.5) / 60, stats.lognorm(2.0)
+    grid, fixed = np.ix_(prior.ppf(u), prior.ppf(u)), (1.0, np.full((2, 1), 0.5), 0.0, np.ones(2))
+    mass = sum(enumeration.joint(data, s, grid, *fixed) for s in enumeration.states(data, False))
+    exact = np.array([mass.sum(axis=1) @ u, mass.sum(axis=0) @ u]) / mass.sum()
+
+    model = edited(*edits)(data)
+    step, point, drawn = MotifStep(model=model, sweeps=1, rng=0), initial_point(model), []
+    for _ in range(600):
+        point, _ = step.step(point)
+        drawn.append(point["alpha_log__"])
+    batches = prior.cdf(np.exp(drawn)).reshape(20, -1, 2).mean(axis=1)
+    assert np.abs(stats.ttest_1samp(batches, [exact]).statistic).max() < 3.5
+    assert np.abs(stats.ttest_1samp(batches, [exact[::-1]]).statistic).min() > 6
+
+
 def test_that_fails_for_a_step_that_ignores_the_potential(edited):
     without = (ALPHA, 'alpha = pm.Gamma("alpha", 2.0, 2.0)')
     assert worst_z_score(edited(without, *EDITS[1:])(DATA), 600) > 4
@@ -132,4 +161,7 @@ def test_that_fails_for_a_step_that_ignores_the_potential(edited):
 
 def test_that_fails_for_a_step_that_ignores_a_likelihood_term(edited, monkeypatch):
     monkeypatch.setattr(Density, "share", lambda self, share: 0.0)
+    with pytest.raises(UnsupportedEdit, match="'o'"):
+        MotifStep(model=edited(*EDITS)(DATA))
+    monkeypatch.setattr(Conformity, "require_at", lambda *_: None)
     assert worst_z_score(edited(*EDITS)(DATA), 2000) > 4

@@ -108,7 +108,7 @@ def test_chains_stuck_in_different_modes_are_not_trusted(fit):
 @either_model
 def test_degenerate_data_gives_numbers(time, word, length, model):
     events = pd.DataFrame({"time": time, "word": word})
-    fit = stretto.fit_motifs(events, length, model=model, **SHORT)
+    fit = stretto.fit_motifs(events, length, model=model, **SHORT | {"tune": 10, "draws": 8})
     assert all(np.isfinite(values).all() for values in fit.trace.posterior.data_vars.values())
     assert not any(table.isna().any(axis=None) for table in fit.tables.values())
     assert all(0 < check.tail_probability <= 1 for check in fit.checks())

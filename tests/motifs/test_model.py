@@ -16,8 +16,9 @@ from stretto.analyses.motifs import enumeration, exactness
 from stretto.analyses.motifs.exactness import DATA, PARAMETERS
 from stretto.models.motifs import crp, early_lags, generators, paper
 from stretto.samplers.motifs import MotifStep, OutOfSlots
-from stretto.samplers.motifs.collapsed import compact
 from stretto.samplers.motifs.density import Density
+from stretto.samplers.motifs.state import compact
+from stretto.samplers.step import initial_point
 
 
 def log_dirichlet(log_phi, eta):
@@ -30,7 +31,7 @@ def test_the_kernels_log_joint_is_pymcs_with_phi_integrated_out(declare, random_
     data = random_data(np.random.default_rng(3))
     declared = declare(data)
     logp = declared.compile_logp(jacobian=False, mode="FAST_COMPILE")
-    step, point = MotifStep(model=declared, rng=0), declared.initial_point(0)
+    step, point = MotifStep(model=declared, rng=0), initial_point(declared)
     for _ in range(10):
         point, (statistics,) = step.step(point)
         o, inputs = point["o"], step.hyperparameters.inputs(point)
@@ -83,7 +84,7 @@ def test_a_tiny_concentration_gives_finite_log_probabilities():
 
 def test_impossible_states_have_no_density(random_data):
     declared = paper.motif_model(random_data(np.random.default_rng(0)))
-    logp, point = declared.compile_logp(mode="FAST_COMPILE"), declared.initial_point(0)
+    logp, point = declared.compile_logp(mode="FAST_COMPILE"), initial_point(declared)
     assert np.isfinite(logp(point))
     for name, value in [("o", 1), ("k", -1), ("ost", 100)]:
         assert logp(point | {name: np.append(value, point[name][1:])}) == -np.inf
@@ -97,7 +98,8 @@ def test_early_lags_fall_and_keep_the_scale():
 
 def test_a_bare_sample_picks_the_step_when_only_the_model_was_imported():
     script = """
-import numpy as np, pymc as pm
+import numpy as np, pymc as pm, pytensor
+pytensor.config.cxx = ""
 from stretto.models.motifs import MotifData
 from stretto.models.motifs.crp import motif_model
 
@@ -128,4 +130,4 @@ def test_prior_predictive_draws_have_a_density(random_data):
 def test_running_out_of_slots_stops_the_chain(random_data):
     declared = paper.motif_model(random_data(np.random.default_rng(0), slots=1))
     with pytest.raises(OutOfSlots, match="more than 1 motifs"):
-        MotifStep(model=declared, sweeps=50, rng=0).step(declared.initial_point(0))
+        MotifStep(model=declared, sweeps=50, rng=0).step(initial_point(declared))

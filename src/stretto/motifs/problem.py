@@ -27,7 +27,6 @@ from stretto.samplers.motifs import (
 from stretto.samplers.motifs.chain import Chain
 from stretto.samplers.motifs.clusters.search import Search
 from stretto.samplers.motifs.state import State, as_stream
-from stretto.samplers.step import initial_point
 
 from .snapshots import ClusteredSnapshots, SeatedSnapshots, snapshots_of
 
@@ -139,12 +138,12 @@ class Problem:
         """On any events with this vocabulary, from the priors' initial values."""
         assert isinstance(self.step, CollapsedStep)
         state.seed(rng)
-        return self.step.new_chain(state, initial_point(self.model), rng)
+        return self.step.new_chain(state, dict(self.step.start), rng)
 
     def search(self, data: MotifData, tune: int, rng: np.random.Generator) -> Search:
         """In any events with these words and documents. With no `tune`, it has not begun."""
         assert isinstance(self.step, ClusterStep)
-        search = self.step.search(data, initial_point(self.model), rng)
+        search = self.step.search(data, dict(self.step.start), rng)
         if tune:
             search.explore(self.step.rounds(tune))
         return search

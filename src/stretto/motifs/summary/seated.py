@@ -70,10 +70,10 @@ class SeatedDraw(Draw):
         """
         data, eta, mine = self.data, self.inputs["eta"], self.motif == motif
         size, document = self.size[mine], self.document[mine]
-        alpha = self.inputs["alpha"] * mine.mean()
-        seated, n, used = np.bincount(document, size), size.sum(), counts > 0
+        alpha = np.resize(self.inputs["alpha"], data.spans.size) * mine.mean()
+        seated, n, used = np.bincount(document, size, alpha.size), size.sum(), counts > 0
         rest = word_totals - counts.sum(axis=1)
-        seating = (np.log(alpha / data.starts[document]) + gammaln(size)).sum()
+        seating = (np.log(alpha / data.starts)[document] + gammaln(size)).sum()
         seating += betaln(n + 1, rest.sum() + 1) - log_rising(alpha, seated).sum()
         table = log_rising(eta[used], counts[used]).sum() - log_rising(eta.sum(), n)
         as_background = log_rising(rest + 1.0, word_totals - rest).sum()
