@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import _support_point
+from pymc.distributions.shape_utils import convert_dims
 from pymc.logprob.abstract import _logprob
 from pymc.printing import str_for_dist
 from pytensor.tensor import TensorVariable as Tensor
@@ -55,6 +56,7 @@ class WholeArray(KernelVariable):
         drawn = ",".join(f"n{axis}" for axis in range(len(extent)))
         op = cls(data, extent, name=cls.title(), signature=f"{given}->({drawn})")
         _, variable = op(*tensors, rng=pt.random.shared_rng(seed=None), return_next_rng=True)
+        options["dims"] = convert_dims(options.get("dims"))
         variable = pm.modelcontext(None).register_rv(variable, name, **options)
         variable.str_repr = MethodType(str_for_dist, variable)
         variable._repr_latex_ = MethodType(partial(str_for_dist, formatting="latex"), variable)

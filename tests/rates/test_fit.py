@@ -11,7 +11,6 @@ from stretto.inference.model_file import built_in_source
 from stretto.influence.rates.problem import RateProblem
 from stretto.influence.rates.reading import read_streams
 from stretto.motifs.processes import as_processes
-from stretto.samplers import RateStep, UnsupportedEdit
 
 
 def ends(fit):
@@ -124,29 +123,6 @@ def test_neighbours_known_drivers_rules_and_edits_work_together(quickly):
 def test_a_delay_beyond_the_longest_reaches_the_verdict(quickly):
     fit = quickly(record(2, [(0, 1, 2.5)], 8000, strength=0.8).drop(columns="cause"), max_delay=1)
     assert any("--max-delay 4" in f.advice and "p0 → p1" in f.advice for f in fit.verdict.findings)
-
-
-@pytest.mark.parametrize(
-    ("edit", "named"),
-    [
-        (('pm.Gamma("burst", 0.1, 4.0', 'pm.LogNormal("burst", 0.1, 4.0'), "'burst'"),
-        (('"events", response', '"events", 2 * response'), "'response'"),
-        (("    return", '        pm.Potential("few", -edge.sum())\n    return'), "'few'"),
-        (("observed=data.observed", "observed=data.observed[::-1]"), "'events'"),
-    ],
-)
-def test_an_edit_that_cannot_be_honoured_is_refused_by_name(fit, edit, named):
-    with pytest.raises(UnsupportedEdit, match=named):
-        RateStep(model=edited(edit)(fit._problem.data))
-
-
-def test_a_subclass_with_its_own_density_is_refused(fit, monkeypatch):
-    from stretto.models.rates.distributions import ResponsesRV
-
-    right = ResponsesRV.logp
-    monkeypatch.setattr(ResponsesRV, "logp", lambda op, x, *p: right(op, x, *p) - x.sum())
-    with pytest.raises(UnsupportedEdit, match="'response'"):
-        RateStep(model=edited()(fit._problem.data))
 
 
 @pytest.mark.parametrize(

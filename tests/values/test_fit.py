@@ -77,6 +77,34 @@ def test_the_command_takes_known_drivers_and_reports_a_missed_lag(tmp_path, monk
     assert any("--max-lag 4" in f.advice and "p0 → p1" in f.advice for f in fit.verdict.findings)
 
 
+def test_changed_data_and_deterministics_are_not_passed_over(tmp_path):
+    text = built_in_source("values").decode().replace("0.0, 2.0,", '0.0, pm.Data("wide", 2.0),')
+    total = '        pm.Deterministic("guessed", missing.sum())\n    return'
+    (tmp_path / "mine.py").write_text(text.replace("    return", total), encoding="utf-8")
+    fit = quickly(record(2, [], 30, missing=0.1), model=tmp_path / "mine.py", chains=1, draws=8)
+    assert fit.trace["posterior"]["guessed"].std() > 0
+    pm.set_data({"wide": 3.0}, model=fit.model)
+    with pytest.raises(ValueError, match="'wide' has changed"):
+        fit.sample_more(1, quiet=True)
+
+
+@pytest.mark.parametrize(
+    ("counts", "options", "hint"),
+    [
+        (False, {}, "--emission values"),
+        (True, {}, "--max-delay"),
+        (False, {"emission": "words"}, ""),
+    ],
+)
+def test_a_wide_table_stays_with_topics_and_names_what_suits_it(monkeypatch, counts, options, hint):
+    monkeypatch.setattr(stretto.InfluenceFit, "run", lambda events, *_, **__: events)
+    table = record(2, [], 200)
+    if counts:
+        table[["p0", "p1"]] = np.random.default_rng(0).poisson(0.2, (200, 2))
+    said = stretto.fit_influence(table, wide=True, **options).describe()
+    assert hint in said and ("--" in said) == bool(hint)
+
+
 def test_a_bare_pm_sample_picks_the_step(fit):
     with fit.model:
         assert isinstance(

@@ -91,9 +91,9 @@ class DirectFit(Fit):
             *convergence_findings(diagnostics, *draws.edge.shape[:2]),
             *_about_edges(tables["edges"], draws, problem.data.processes),
             *(
-                Finding("warning", f"The check of {check.name} failed.", check.advice)
-                for check in checks
-                if not check.passed
+                Finding("warning", f"The check of {c.name} failed: {c.misfit}.", c.advice)
+                for c in checks
+                if not c.passed
             ),
             *problem.findings(tables),
         ]
@@ -225,11 +225,8 @@ def standing(
 
 def naming_worst(check: Check, y_label: str, advice: str) -> Check:
     """`advice` may name the statistic that is furthest out as {worst}, and its side as {way}."""
-    excess = check.observed - check.replicated.mean(axis=0)
-    variance = check.replicated.var(axis=0)
-    worst = int(np.argmax(excess**2 / (variance + variance.mean() / 100 + 1e-12)))
-    way = "more" if excess[worst] > 0 else "less"
-    return replace(check, y_label=y_label, advice=advice.format(worst=check.labels[worst], way=way))
+    worst, way = check.misfit.label, "more" if check.misfit.size > 0 else "less"
+    return replace(check, y_label=y_label, advice=advice.format(worst=worst, way=way))
 
 
 def _about_edges(edges: pd.DataFrame, draws: Draws, processes: list[str]) -> Iterator[Finding]:
@@ -261,6 +258,4 @@ def _about_edges(edges: pd.DataFrame, draws: Draws, processes: list[str]) -> Ite
     if len(rows := edges[edges["probability"] < _DOUBTFUL]):
         false = (1 - edges["probability"]).sum()
         text = f"The probability is below {_DOUBTFUL} for {listed(rows)}."
-        yield Finding(
-            "note", text, f"Of all {len(edges)} edges, expect about {false:.1f} to be false."
-        )
+        yield Finding("note", text, f"Expect about {false:.1f} of the edges to be false.")

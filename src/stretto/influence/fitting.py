@@ -1,6 +1,7 @@
 """`fit_influence`: from events to the fit of the kind that suits them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 from zlib import crc32
 
@@ -34,6 +35,13 @@ _OWN_OPTIONS = {
     "rates": ("max_delay", "neighbours"),
     "values": ("max_lag",),
 }
+_VALUES_HINT = (
+    "the values are cut into levels: --emission values keeps them, and often suits better"
+)
+_COUNTS_HINT = (
+    "the values are cut into levels: for counts of events --max-delay suits better, and for "
+    "measurements --emission values"
+)
 
 
 def fit_influence(
@@ -121,6 +129,7 @@ def fit_influence(
     settings["covariates"] = drivers and _digest(drivers)
 
     if emission == "words":
+        events = events if named else _with_hint(events)
         settings |= of_words | {"max_lag": lags, "covariate_lags": lags}
         settings["keep_every"] = max(1, int(draws) // SNAPSHOTS)
         return InfluenceFit.run(events, model, settings, workers, checkpoint, drivers=drivers)
@@ -182,6 +191,16 @@ def _read(source: Any, emission: str | None, max_delay: Any, reading: dict[str, 
             hint = "For events with no words, give --max-delay instead."
             raise StrettoError(f"{error} {hint}") from None
         raise
+
+
+def _with_hint(events: Events) -> Events:
+    """A table that was cut into levels says which emission would take its numbers as they are."""
+    if not events.cuts:
+        return events
+    # Cuts lie halfway between values, so these columns begin with 0 and 1.
+    counts = np.mean([cuts[:1] == [0.5] for cuts in events.cuts.values()]) > 0.5
+    hint = _COUNTS_HINT if counts else _VALUES_HINT
+    return events if hint in events.notes else replace(events, notes=(*events.notes, hint))
 
 
 def _word_settings(topics: Any, full_tables: bool, max_parents: Any, method: str) -> dict[str, Any]:

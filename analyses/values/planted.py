@@ -1,0 +1,59 @@
+"""Planted graphs of values, as stretto and tigramite's PCMCI+ find them."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stretto.analyses.graphs import Found, Pair, compare, found_by, from_matrices
+
+from .simulate import random_edges, record
+
+MAX_LAG = 2
+SIGNIFICANCE = 0.001  # of each of PCMCI+'s tests
+
+
+def planted(
+    processes: int, edges: int, rows: int, missing: float, seed: int
+) -> tuple[pd.DataFrame, set[Pair]]:
+    links = random_edges(processes, edges, seed)
+    table = record(processes, links, rows, missing=missing, seed=seed)
+    return table, {(f"p{a}", f"p{b}") for a, b, _, _ in links}
+
+
+def by_stretto(table: pd.DataFrame, **options: Any) -> Found:
+    from stretto import fit_influence
+
+    options |= {"wide": True, "emission": "values", "max_lag": MAX_LAG, "cores": 1, "quiet": True}
+    return found_by(fit_influence(table, **options))
+
+
+def by_pcmci(table: pd.DataFrame) -> Found:
+    """With the test that takes normal scores too. A link with no direction gets either."""
+    from tigramite.data_processing import DataFrame
+    from tigramite.independence_tests.robust_parcorr import RobustParCorr
+    from tigramite.pcmci import PCMCI
+
+    columns = table.drop(columns="time")
+    data = DataFrame(columns.fillna(999.0).to_numpy(), missing_flag=999.0)
+    result = PCMCI(data, RobustParCorr()).run_pcmciplus(tau_max=MAX_LAG, pc_alpha=SIGNIFICANCE)
+    graph = result["graph"]
+    either = np.triu(np.isin(graph[:, :, 0], ["o-o", "x-x"]))
+    return from_matrices(list(columns), (graph == "-->").any(axis=2) | either, None)
+
+
+CASES = {
+    "measurements": partial(planted, 10, 12, 500, 0.0),
+    "missing": partial(planted, 10, 12, 500, 0.1),
+    "no-edge": partial(planted, 10, 0, 500, 0.0),
+    "wide": partial(planted, 50, 50, 1_000, 0.0),
+}
+METHODS: dict[str, Any] = {
+    "stretto": by_stretto,
+    "short-chain": partial(by_stretto, chains=1, tune=30, draws=100),
+    "pcmci": by_pcmci,
+}
+
+if __name__ == "__main__":
+    compare(CASES, METHODS, __doc__)

@@ -1,0 +1,130 @@
+"""An edit to the rates or the values model is honoured, or refused by name."""
+
+import re
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import stretto
+from stretto.analyses.rates.simulate import record
+from stretto.analyses.values.simulate import record as measure
+from stretto.inference.model_file import built_in_source
+from stretto.influence.rates.problem import RateProblem
+from stretto.influence.rates.reading import read_streams
+from stretto.influence.values.problem import ValueProblem
+from stretto.models import direct
+from stretto.samplers import RateStep, UnsupportedEdit, ValueStep
+from stretto.samplers.interpreter import interpreted
+
+SETTINGS = {"max_delay": 4, "max_lag": 1, "require": [], "forbid": [], "period": None}
+STEPS = {"rates": RateStep, "values": ValueStep}
+
+
+def added(line):
+    return "    return model", f"        {line}\n    return model"
+
+
+HONOURED = [
+    ('pm.Normal("density", ', 'pm.Cauchy("density", '),
+    ("sigmoid(density", 'sigmoid(pm.HalfCauchy("tau", 1) * pm.Normal("raw") + density'),
+    ('"edge", probability', '"edge", pm.math.where(data.pair("p0", "p1"), 0.9, probability)'),
+    ('"edge", ', '"edge", pm.Beta("kept", 9, 1) * '),
+    ("1.0, 0.01|0.1, 4.0", '2.0, pm.HalfNormal("width", pm.Data("scale", 2.0))'),
+    (r"edge, (0.0|profile), ", r'edge, \1, pm.HalfStudentT("local", 3, dims="target")[:, None] * '),
+    added('pm.Potential("tilt", -density**2)'),
+    added('pm.Normal("survey", density, 0.5, observed=-1.0)'),
+    added('pm.Deterministic("parents", edge.sum(axis=0))'),
+]
+REFUSED = [
+    (*added('pm.Potential("few", -edge.sum())'), "few"),
+    (*added('pm.Poisson("counted", 1.0 + edge.sum(), observed=2)'), "counted"),
+    (*added('pm.Poisson("whole", 1.0)'), "whole"),
+    (r'("events", |"scores", )', r"\1 2 * ", "response|effect"),
+    (r'pm.\w*Gamma\("(burst|noise)"', r'pm.LogNormal("\1"', "burst|noise"),
+    ('"(burst|noise)"', '"renamed"', "burst|noise"),
+    ("=data.observed", "=data.observed[::-1]", "events|scores"),
+]
+
+
+def edited(kind, *edits):
+    text, namespace = built_in_source(kind).decode(), {}
+    for old, new, *_ in edits:
+        text, changes = re.subn(old if re.search(r"\||\\", old) else re.escape(old), new, text)
+        assert changes, old
+    exec(text, namespace)
+    return namespace[f"{kind[:-1]}_model"]
+
+
+@pytest.fixture(scope="module")
+def data():
+    events = read_streams(record(3, [(0, 1, 2.0)], 600).drop(columns="cause"), {"max_delay": 4})
+    table = stretto.read_events(measure(3, [], 30, missing=0.1), wide=True, values=True)
+    problems = {
+        "rates": RateProblem(events, SETTINGS, {}),
+        "values": ValueProblem(table, SETTINGS, {}),
+    }
+    return {kind: problem.data for kind, problem in problems.items()}
+
+
+@pytest.mark.parametrize("half", range(2))
+@pytest.mark.parametrize("kind", STEPS)
+def test_random_edits_leave_the_density_that_pymc_gives(data, kind, half):
+    chosen = np.sort(np.random.default_rng(len(kind)).permutation(len(HONOURED))[half::2])
+    model = edited(kind, *(HONOURED[k] for k in chosen))(data[kind])
+    step = STEPS[kind](model=model, rng=0)
+    logp, point = interpreted(model.value_vars, [model.logp(jacobian=False)], False), step.start
+    for _ in range(3):
+        point, _ = step.step(point)
+        ours = sum(step._kernel_terms(point).values()) + step.hyperparameters.log_prior(point)
+        assert ours == pytest.approx(logp(*(point[v.name] for v in model.value_vars))[0], abs=1e-3)
+
+
+@pytest.mark.parametrize("place", range(len(REFUSED)))
+@pytest.mark.parametrize("kind", STEPS)
+def test_a_bad_edit_is_named_among_random_good_ones(data, kind, place):
+    chosen = np.sort(np.random.default_rng(place).permutation(len(HONOURED))[:2])
+    declare = edited(kind, *(HONOURED[k] for k in chosen), REFUSED[place])
+    with pytest.raises(UnsupportedEdit, match=f"'({REFUSED[place][2]})'"):
+        STEPS[kind](model=declare(data[kind]))
+
+
+@pytest.mark.parametrize("kind", STEPS)
+def test_a_subclass_with_its_own_density_is_refused(data, kind, monkeypatch):
+    class FewerRV(direct.EdgesRV):
+        def logp(self, value, *parameters):
+            return super().logp(value, *parameters) - value.sum()
+
+    monkeypatch.setattr(direct.EdgesRV, "declare", FewerRV.declare)
+    with pytest.raises(UnsupportedEdit, match="log density of 'edge'"):
+        STEPS[kind](model=edited(kind)(data[kind]))
+
+
+@pytest.mark.parametrize("kind", STEPS)
+def test_an_unknown_keyword_is_refused(data, kind):
+    with pytest.raises(TypeError, match="'sparsity'"):
+        edited(kind, ("probability, data", "probability, data, sparsity=2"))(data[kind])
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"), [("rates", "Responses TimedEvents"), ("values", "Order Series")]
+)
+def test_pymc_shows_our_variables_by_name(data, kind, names):
+    model = edited(kind)(data[kind])
+    for text in (model.str_repr(), pm.model_to_mermaid(model)):
+        assert all(name in text for name in ["Edges", *names.split()]) and "Unknown" not in text
+
+
+@pytest.mark.parametrize("kind", STEPS)
+def test_a_prior_on_one_edge_moves_its_odds_by_as_much(data, kind):
+    """Bayes' rule: the same state under another prior."""
+    prior = 'pm.math.where(data.pair("p2", "p0"), pm.Data("chance", 0.2), 0.2)'
+    model = edited(kind, ('"edge", probability', f'"edge", {prior}'))(data[kind])
+    step = STEPS[kind](model=model)
+
+    def odds(chance):
+        model.set_data("chance", chance)
+        step.setup_chain(np.random.default_rng(0), 0, 0)
+        return np.nan_to_num(step.evidence(step.start), neginf=0).reshape(3, 3, -1)[:, :, -1]
+
+    assert odds(0.8) - odds(0.2) == pytest.approx(np.log(16) * np.outer([0, 0, 1], [1, 0, 0]))
