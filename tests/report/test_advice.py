@@ -75,7 +75,8 @@ def test_a_fit_from_python_gets_keywords(command):
 
 
 def commands_on(page):
-    return [html.unescape(text) for text in re.findall(r'<pre class="command">(.*?)</pre>', page)]
+    found = re.findall(r'<pre class="command">(.*?)</pre>', re.sub("</?span>", "", page))
+    return list(map(html.unescape, found))
 
 
 def test_the_demo_is_advised_as_the_command_that_it_stands_for(planted):

@@ -7,8 +7,8 @@ from matplotlib.colors import to_hex
 from matplotlib.dates import num2date
 
 from stretto import StrettoError
-from stretto.report import plot_timeline
 from stretto.report.wording import Units, number, percent
+from stretto.results.labels import short_labels
 from stretto.results.plotting import GREY, colour, new_figure, to_png
 
 SINCE = pd.Timestamp("2026-07-01 09:00", tz="Asia/Kolkata")
@@ -87,11 +87,71 @@ def test_bad_choices_are_named(planted, options, message):
 
 def test_any_kind_draws_a_window_of_its_timeline(alarms, gauges):
     day = ("2026-01-06", "2026-01-07")
-    axes = plot_timeline(alarms, window=day, rows=["route", "link"])
+    axes = alarms.plot_timeline(window=day, rows=["route", "link"])
     causes = alarms.causes[alarms.causes["time"].between(*day)]
     assert labels(axes) == ["route", "link"]
     assert sum(map(len, drawn(axes).values())) == (causes["process"] != "timeout").sum()
-    assert len(plot_timeline(gauges, window=day).collections) == 2
+    assert len(gauges.plot_timeline(window=day).collections) == 2
+
+
+def test_edges_are_chosen_by_name_by_number_or_as_rows(alarms):
+    first = tuple(alarms.edges.loc[0, ["source", "target"]])
+    for edges in (first, [first], 0, [0], alarms.edges[:1]):
+        assert {text.get_text() for text in alarms.plot_graph(edges=edges).texts} == set(first)
+    with pytest.raises(
+        StrettoError, match=r"no edge \('route', 'link'\). It has .*'link', 'route'"
+    ):
+        alarms.plot_responses(edges=[("route", "link")])
+
+
+def test_influence_is_drawn_in_units_of_time_with_causes_above_effects(alarms, gauges):
+    graph = alarms.plot_graph()
+    height = {text.get_text(): text.get_position()[1] for text in graph.texts}
+    assert height["link"] > height["route"] > height["timeout"] and to_png(graph.figure)
+    axes = alarms.plot_responses(edges=("link", "route"))
+    rate, bounds, _ = axes.patches[1].get_data()
+    assert axes.get_xlabel() == "delay (min)" and bounds[rate.argmax()] == pytest.approx(2, abs=0.5)
+    assert rate @ np.diff(bounds) == pytest.approx(1, abs=0.15)
+    assert labels(gauges.plot_effects()) == ["pump → level, 1 h later"]
+
+
+def test_a_cascade_picks_out_the_way_from_its_root(alarms):
+    event = alarms.causes.query("process == 'timeout' and root_process == 'link'").index[0]
+    axes = alarms.plot_cascade(event)
+    x, y = axes.lines[1].get_data()
+    assert labels(axes) == ["link", "route", "timeout"] and list(y) == [0, 1, 2]
+    assert axes.get_xlabel().endswith("(min)") and x == pytest.approx([0, 2, 3], abs=0.6)
+    assert alarms.timeline().loc[event, "group"] == "set off by route"
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [("motifs", {"motifs", "raster"}), ("influence", {"graph", "pulls", "topic_words", "topics"})],
+)
+def test_fits_of_the_first_release_keep_their_figures(released, kind, names):
+    figures = released(kind).figures()
+    assert set(figures) == names and all(map(to_png, figures.values()))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{} comes first in a long label",
+        "plant_2/boiler_house/line_{}/outlet",
+        "a" * 50 + "{}",
+        "温度" * 20 + "{}",
+    ],
+)
+def test_long_labels_keep_what_tells_them_apart(form):
+    short = list(short_labels([form.format(k) for k in range(100, 130)], 14).values())
+    assert all(str(k) in text and len(text) <= 14 for k, text in enumerate(short, 100))
+
+
+def test_labels_that_differ_in_many_places_still_stay_distinct():
+    labels = [
+        f"{a} somewhere {b} elsewhere {c} nowhere {d}" for a, b, c, d in np.ndindex(3, 3, 3, 3)
+    ]
+    assert len(set(short_labels(labels, 14).values())) == 81
 
 
 def test_no_colour_stands_for_two_things():

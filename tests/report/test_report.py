@@ -28,8 +28,8 @@ def rows_of(table):
 def test_the_first_screen_says_what_was_found_and_how_far_to_trust_it(opened, planted):
     fit = planted()
     fit.settings["command"] = "stretto motifs 'my events.csv' --length 8 --out fit"
-    text = "The chains disagree on eta_scale (R-hat 1.23)."
-    fit.verdict = Verdict([Finding("problem", text, "Fit again with --length 12.")])
+    texts = ["The chains disagree on eta_scale (R-hat 1.23).", "Motif 2 has the same remedy."]
+    fit.verdict = Verdict(Finding("problem", text, "Fit again with --length 12.") for text in texts)
     page = opened(fit)
     first, second = page.locator("#claims li").all()
     expect(first).to_contain_text("Motif 1: c → a → b, within 4 time units. It occurs 6 times.")
@@ -68,9 +68,10 @@ def test_users_text_stays_text(opened, planted):
     fit.model_source = replace(fit.model_source, text=HOSTILE)
     fit.verdict = Verdict([Finding("problem", HOSTILE, "Try --draws 9, or `more <b>`.")])
     page = opened(fit)
-    for place in ("#findings .command", "#card-0", "#table-motifs", "#settings dl", "details pre"):
+    for place in ("#findings .command", "#table-motifs", "#settings dl", "details pre"):
         assert HOSTILE in page.locator(place).first.text_content()
-    expect(page.locator("#findings code")).to_have_text(["--draws", "more <b>"])
+    expect(page.locator("#card-0 td[title]")).to_have_attribute("title", HOSTILE)
+    expect(page.locator("#findings code")).to_have_text(["--draws 9", "more <b>"])
 
 
 def test_numbers_are_rounded_and_cut_tables_keep_what_matters(opened, planted):
@@ -85,7 +86,7 @@ def test_numbers_are_rounded_and_cut_tables_keep_what_matters(opened, planted):
     cut = page.locator("#table-occurrences")
     expect(cut).to_contain_text("The 100 rows of highest probability, then events, of 200.")
     expect(cut.locator("a")).to_have_attribute("href", "occurrences.csv")
-    assert rows_of(cut)[0] == ["0", "1", "3900", "3904.0", "1", "no", "3", "0.99"]
+    assert rows_of(cut)[0] == ["0", "1", "3900", "3904.0", "1.00", "no", "3", "0.99"]
     assert not re.search(r"\b(null|None|nan|NaN)\b", page.text_content("main"))
     expect(page.locator("#checks .command")).to_have_text("bin=2")
     raster, motifs, check, traces = (i.get_attribute("alt") for i in page.locator("img").all())
@@ -126,14 +127,21 @@ def test_topics_are_named_and_a_colour_means_one_name(opened, released):
     )
     assert len(seen) == 4 and len(set(map(tuple, seen))) == len({shade for _, shade in seen}) == 2
     assert {name for name, _ in seen} == {"$x^$, <script>", "007, NA"}
+    legend = page.locator("#legend button").evaluate_all(
+        "all => all.map(one => [one.textContent, one.style.cssText])"
+    )
+    assert set(map(tuple, legend)) == set(map(tuple, seen))
+    named = fit.timeline().groupby(["row", "topic"])["group"].first()
+    assert named["leader", 0] == named["follower", 1] != named["follower", 0]
 
 
 def test_each_edge_of_rates_has_a_sentence_and_its_certainty(opened, alarms):
     page = opened(alarms)
     link = page.locator("#claims li", has_text="link → route")
     expect(link).to_contain_text(re.compile(r"set off about (9\d|10\d) of route .* (2|1\d\d) "))
-    expect(link).to_contain_text("Its probability is over 99%")
+    expect(link).to_contain_text("The edge's probability is over 99%")
     assert rows_of(page.locator("#card-0"))[0][0] == "link"
+    expect(page.locator("#findings")).to_contain_text("The chief root cause is link")
     page.click("#next")
     expect(page.locator("#pointed")).to_contain_text(re.compile(r"cascade \d+: root_process"))
 
@@ -146,10 +154,8 @@ def test_uncertain_edges_say_why(opened, gauges):
     fit._pictures, fit._checks = gauges._pictures, gauges._checks
     page = opened(fit)
     first, second = page.locator("#claims li").all()[:2]
-    expect(first).to_contain_text(
-        re.compile(r"pump is one .* level is 0\.\d\d of one lower .* 1 h")
-    )
-    expect(second).to_contain_text("Its probability is 62%.")
+    expect(first).to_contain_text(re.compile(r"pump is one .* level is 0\.\d\d sd lower .* 1 h"))
+    expect(second).to_contain_text("probability is 62%.")
     standings = ["trusted", "doubtful", "direction open", "both ways", "not trusted"]
     expect(page.locator("#claims .tag")).to_have_text(standings)
     expect(page.locator("#findings")).to_contain_text("195 more: 1 required, 194 trusted")

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
-from matplotlib.axes import Axes
 
 from stretto.data.events import Events
 from stretto.data.options import whole_number
 from stretto.errors import StrettoError
 from stretto.models.direct import FORBIDDEN, REQUIRED, Floats, Integers
+from stretto.report import plot_timeline
 from stretto.results.checks import Check
 from stretto.results.diagnostics import convergence_findings, diagnose
 from stretto.results.fit import Fit
@@ -47,6 +47,7 @@ class DirectFit(Fit):
     """A graph with its posterior: tables, an ArviZ `trace`, a `verdict`, and the PyMC `model`."""
 
     main_table = "edges"
+    plot_graph, plot_pairs, plot_timeline = pictures.plot_graph, pictures.plot_pairs, plot_timeline
     # Made from events, settings and side tables. It has the model's `data`, and `findings`.
     _problem_type: ClassVar[Any]
     _step_type: ClassVar[type[DirectStep]]
@@ -156,14 +157,6 @@ class DirectFit(Fit):
         coords, dims = pm.backends.arviz.coords_and_dims_for_inferencedata(model)
         dataset = pm.backends.arviz.dict_to_dataset(posterior, coords=coords, dims=dims)
         return xr.DataTree.from_dict({"posterior": dataset})
-
-    def plot_graph(self, ax: Axes | None = None, edges: pd.DataFrame | None = None) -> Axes:
-        """The graph of `edges`: some rows of `fit.edges`, by default the best supported."""
-        return pictures.plot_graph(self.edges if edges is None else edges, self._processes, ax)
-
-    def plot_pairs(self, ax: Axes | None = None) -> Axes:
-        """Every pair's probability, as a matrix."""
-        return pictures.plot_pairs(self.pairs, self._processes, ax)
 
     def _compute_checks(self) -> list[Check]:
         draws = Draws(self._sampler.step, self.chains, self.settings["seed"])

@@ -7,11 +7,12 @@ import pandas as pd
 
 from stretto.report.contents import Claim, Level, Picture
 from stretto.report.page import MOST_CLAIMS
-from stretto.report.wording import chance, counted, listed, shortened
+from stretto.report.wording import chance, counted, listed
+from stretto.results.labels import short_labels
 
 from .pairs import BOTH_WAYS, UNSETTLED
+from .pictures import LIKELY
 
-LIKELY = 0.9
 TERMS = {
     "edges": "the number of edges",
     "density": "how common edges are",
@@ -30,34 +31,38 @@ DISPLACES = {
 }
 
 
-def lead(fit: Any, meaning: str) -> str:
+def lead(fit: Any, meaning: str, intervals: bool = True) -> str:
     """`meaning` finishes the sentence "An edge A → B says that"."""
     if not len(fit.edges):
         return "No process was shown to act on another. A weak edge may still be there."
     return (
         f"An edge A → B says that {meaning}. A hidden common cause can make it look so too. "
-        "The best supported come first."
+        f"The best supported come first{', with 95% intervals in brackets' * intervals}."
     )
 
 
+def short_names(fit: Any) -> dict[Any, str]:
+    return short_labels(fit.events.processes, 32)
+
+
+def named_edges(fit: Any) -> pd.DataFrame:
+    """The edges, with a `source_name`, a `target_name` and a `title` that suit a sentence."""
+    short = short_names(fit)
+    sources, targets = ([short[k] for k in fit.edges[end]] for end in ("source", "target"))
+    titles = [f"{a} → {b}" for a, b in zip(sources, targets, strict=True)]
+    return fit.edges.assign(source_name=sources, target_name=targets, title=titles)
+
+
 def edge_claims(fit: Any, sentence: Callable[[Any], str]) -> list[Claim]:
-    """`sentence` is given a row of the edges."""
+    """`sentence` is given a row of `named_edges`."""
     return [
-        Claim(
-            edge_title(edge),
-            sentence(edge) if k < MOST_CLAIMS else "",
-            *_standing(edge, fit.verdict.trusted),
-        )
-        for k, edge in enumerate(fit.edges.itertuples())
+        Claim(edge.title, sentence(edge) if k < MOST_CLAIMS else "", *_standing(edge, fit))
+        for k, edge in enumerate(named_edges(fit).itertuples())
     ]
 
 
-def edge_title(edge: Any) -> str:
-    return f"{shortened(edge.source)} → {shortened(edge.target)}"
-
-
-def _standing(edge: Any, fit_is_trusted: bool) -> tuple[Level, str, str]:
-    probability = f"Its probability is {chance(edge.probability)}"
+def _standing(edge: Any, fit: Any) -> tuple[Level, str, str]:
+    probability = f"The edge's probability is {chance(edge.probability)}"
     if edge.note == "required":
         return "note", "required", "It was demanded, not found."
     if pd.isna(edge.probability):
@@ -70,27 +75,28 @@ def _standing(edge: Any, fit_is_trusted: bool) -> tuple[Level, str, str]:
         return "problem", "not trusted", f"{probability}, but {edge.note}."
     if edge.probability < LIKELY:
         return "warning", "doubtful", f"{probability}."
-    if not fit_is_trusted:
+    if not fit.verdict.trusted:
         return "warning", "provisional", f"{probability}, but the fit as a whole has not settled."
     return "trusted", "trusted", f"{probability}."
 
 
 def graph_pictures(fit: Any) -> dict[str, Picture]:
     """None is worth showing if there is no edge."""
-    edges, processes = fit.edges, fit.events.processes
+    edges, processes = named_edges(fit), fit.events.processes
     if not len(edges):
         return {}
-    names = listed((edge_title(edge) for edge in edges[:9].itertuples()), 8)
+    names = listed(edges["title"], 8)
     graph = Picture(
-        "Arrows run from the process that acts to the one that it acts on.",
+        "Arrows run from the process that acts to the one that it acts on. "
+        "`fit.plot_graph(edges=...)` draws any choice of them.",
         f"A graph of {counted(len(processes), 'process', 'processes')} and "
         f"{counted(len(edges), 'edge')}. The best supported are {names}.",
-        0.6 if len(processes) <= 12 else 0.8,
+        0.7 if len(processes) <= 12 else 0.85,
     )
-    busiest = edges["source"].value_counts()
+    busiest = edges["source_name"].value_counts()
     matrix = Picture(
         "Each row is a source and each column a target. The darker a cell, the more evidence.",
         f"A matrix of all pairs of processes, with {counted(len(edges), 'edge')}. "
-        f"{shortened(busiest.index[0])} sends the most, {busiest.iloc[0]}.",
+        f"{busiest.index[0]} sends the most, {busiest.iloc[0]}.",
     )
     return {"graph": graph, "pairs": matrix, "matrix": matrix}

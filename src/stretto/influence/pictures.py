@@ -6,15 +6,25 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
+from matplotlib.offsetbox import AnnotationBbox, TextArea
 from matplotlib.patches import FancyArrowPatch
+from matplotlib.transforms import Bbox
 
-from stretto.results.plotting import GREY, colour, new_figure, plain
+from stretto.errors import StrettoError
+from stretto.report.wording import Units, listed
+from stretto.results.plotting import GREY, colour, new_figure, plain_labels
 
+from .layout import in_layers, spread_out
 from .pairs import BOTH_WAYS, UNSETTLED
 
+LIKELY = 0.9
 MOST_ARROWS = 60
+_FEW = 12  # So many processes are all drawn, and so many arrows carry their delays.
 _MOST_TICKS = 80
+_GREYS = {UNSETTLED: GREY, BOTH_WAYS: "#606060"}
 
 
 def edge_names(edges: pd.DataFrame) -> list[str]:
@@ -23,97 +33,145 @@ def edge_names(edges: pd.DataFrame) -> list[str]:
     return [f"{source} → {target}{lag}" for source, target, lag in ends]
 
 
-def plot_graph(edges: pd.DataFrame, processes: pd.Index, ax: Axes | None = None) -> Axes:
-    """The first edges: few enough to follow. `plot_pairs` shows them all."""
-    shown = edges[: min(MOST_ARROWS, max(12, round(1.3 * len(processes))))]
-    graph = nx.Graph()
-    graph.add_nodes_from(processes if len(processes) <= 12 else [])
-    graph.add_edges_from(shown[["source", "target"]].itertuples(index=False))
-    side = float(np.clip(1.8 * np.sqrt(len(graph)), 4.5, 12))
-    axes, place = ax or new_figure(side * 1.15, side).subplots(), _layout(graph)
+def chosen_edges(fit: Any, edges: Any, most: int | None = None) -> pd.DataFrame:
+    """From rows of `fit.edges`, their numbers, or (source, target) pairs. By default the first."""
+    if edges is None or isinstance(edges, pd.DataFrame):
+        return fit.edges[:most] if edges is None else edges
+    ends, rows = list(zip(fit.edges["source"], fit.edges["target"], strict=True)), []
+    several = pd.api.types.is_list_like(edges) and not isinstance(edges, tuple)
+    for edge in edges if several else [edges]:
+        wanted = tuple(edge) if isinstance(edge, list) else edge
+        if not (found := [k for k, pair in enumerate(ends) if wanted in (k, pair)]):
+            there = listed(map(repr, ends)) or "none"
+            raise StrettoError(f"This fit has no edge {edge!r}. It has {there}.")
+        rows += found
+    return fit.edges.iloc[list(dict.fromkeys(rows))]
+
+
+def graph_of(edges: pd.DataFrame) -> nx.DiGraph:
+    """Each pair has the `rank` of its first row."""
+    ends = dict.fromkeys(zip(edges["source"], edges["target"], strict=True))
+    return nx.DiGraph([(*pair, {"rank": rank}) for rank, pair in enumerate(ends)])
+
+
+def labels_of(fit: Any, longest: int = 24) -> dict[Any, str]:
+    processes = fit.events.processes
+    return dict(zip(processes, plain_labels(processes, longest), strict=True))
+
+
+def when(lag: int, units: Units) -> str:
+    step = units.duration(max(lag, 1) * units.width, 3)
+    return f"{step} later" if lag else f"within {step}"
+
+
+def plot_graph(fit: Any, ax: Axes | None = None, edges: Any = None) -> Axes:
+    """Arrows for `edges`: by default the best supported, few enough to follow."""
+    processes, units, labels = fit.events.processes, Units.of(fit), labels_of(fit)
+    shown = chosen_edges(fit, edges, min(MOST_ARROWS, max(_FEW, round(1.3 * len(processes)))))
+    graph = graph_of(shown)
+    graph.add_nodes_from(processes if len(processes) <= _FEW and edges is None else [])
+    few = len(graph) <= _FEW
+    layered = in_layers(graph) if few else None
+    place, (width, height) = layered or spread_out(graph)
+    widest = max((len(labels[k]) for k in graph), default=0)
+    size = (max(4.5, width * max(1.2, 0.3 + 0.085 * widest)), 0.7 + 0.9 * height)
+    axes = ax or new_figure(min(size[0], 12), min(size[1], 11)).subplots()
     box = {"boxstyle": "round,pad=0.3", "facecolor": "#f2f2f2", "edgecolor": GREY}
-    size = 11 if len(graph) <= 12 else 8
-    boxes = {
-        k: axes.text(
-            x, y, plain(k, 24), ha="center", va="center", bbox=box, size=size
-        ).get_bbox_patch()
-        for k, (x, y) in place.items()
-    }
-    twins = shown.groupby(
-        [frozenset(p) for p in shown[["source", "target"]].to_numpy()], sort=False
-    )
-    bend = 0.2 * (twins["score"].transform("size") > 1)
-    bend *= 1 + shown.groupby(["source", "target"]).cumcount()
+    style: dict[str, Any] = {"ha": "center", "va": "center", "size": 10 if few else 8}
+    boxes = {k: axes.text(x, y, labels[k], bbox=box, **style) for k, (x, y) in place.items()}
+
+    # Arrows bend away from their twins, and round the layers that they skip.
+    pair = [frozenset(ends) for ends in shown[["source", "target"]].to_numpy()]
+    bent = pd.Series(pair, shown.index, object).duplicated(keep=False)
+    if layered:
+        drop = np.array([place[a][1] - place[b][1] for a, b in shown[["source", "target"]].values])
+        bent |= ~np.isclose(drop, 1)
+    bend = 0.3 * bent * (1 + shown.groupby(["source", "target"]).cumcount())
     scores = shown["score"].clip(0, shown["score"][np.isfinite(shown["score"])].max())
-    key = {}
+    key: dict[str, dict[str, Any]] = {}
     for edge, rad, score in zip(shown.itertuples(), bend, scores, strict=True):
         lag = getattr(edge, "lag", None)
-        name = edge.note if edge.note in (UNSETTLED, BOTH_WAYS) else _lag_name(lag)
-        key[name] = {UNSETTLED: GREY, BOTH_WAYS: "#606060"}.get(name, colour(lag or 0))
+        delay = units.duration(edge.delay) if lag is None else when(lag, units)
+        name, shade = "direction settled", colour(0)
+        if edge.note in _GREYS:
+            name, shade = edge.note, _GREYS[edge.note]
+        elif lag is not None and len(shown) > _FEW:
+            name, shade = delay, colour(lag)
+        key[name] = {"color": shade}
+        if doubtful := edge.probability < LIKELY:
+            key[f"probability under {LIKELY}"] = {"color": "black", "linestyle": ":"}
         arrow = FancyArrowPatch(
             place[edge.source],
             place[edge.target],
-            patchA=boxes[edge.source],
-            patchB=boxes[edge.target],
+            patchA=boxes[edge.source].get_bbox_patch(),
+            patchB=boxes[edge.target].get_bbox_patch(),
             arrowstyle="-|>",
             connectionstyle=f"arc3,rad={rad}",
             mutation_scale=14,
-            linewidth=0.5 + 2.5 * np.sqrt(score / scores.max() if score < scores.max() else 1),
-            color=key[name],
+            linewidth=1 + 2 * np.sqrt(score / scores.max() if score < scores.max() else 1),
+            linestyle=":" if doubtful else "-",
+            color=shade,
             zorder=4,
         )
         axes.add_artist(arrow)
-    if key:
-        lines = [Line2D([], [], color=key[name], linewidth=2) for name in sorted(key)]
-        below: dict[str, Any] = {
-            "loc": "upper center",
-            "bbox_to_anchor": (0.5, 0),
-            "frameon": False,
-        }
-        axes.legend(lines, sorted(key), ncols=min(len(key), 3), **below)
-    which = "Edges" if len(shown) == len(edges) else f"The first {len(shown)} of {len(edges)} edges"
-    axes.set_title(f"{which}, thicker for a higher score" if len(edges) else "No edge", loc="left")
-    axes.set(xlim=(-1.2, 1.2), ylim=(-1.1, 1.1))
+        if len(shown) <= _FEW:
+            _label_arrow(axes, delay, place[edge.source], place[edge.target], rad)
+    if set(key) - {"direction settled"}:
+        lines = [Line2D([], [], linewidth=2, label=name, **key[name]) for name in key]
+        below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "fontsize": 8}
+        axes.legend(handles=lines, ncols=2 if few else 4, frameon=False, **below)
+    part = f"{'The first ' * (edges is None)}{len(shown)} of {len(fit.edges)} edges"
+    which = "Edges" if len(shown) == len(fit.edges) else part
+    title = f"{which}, thicker for more evidence" if len(shown) else "No edge"
+    axes.set_title(title, loc="left", size=10)
+    axes.set(xlim=(-width / 2, width / 2), ylim=(0.7 - height, 0.3))
     axes.set_axis_off()
     return axes
 
 
-def plot_pairs(pairs: pd.DataFrame, processes: pd.Index, ax: Axes | None = None) -> Axes:
-    n = len(processes)
-    cells = processes.get_indexer(pairs["source"]), processes.get_indexer(pairs["target"])
-    probability = np.full((n, n), np.nan)
-    probability[cells] = pairs["probability"]
-    side = float(np.clip(2.5 + 0.16 * n, 4.5, 10))
-    axes = ax or new_figure(side + 1, side).subplots()
-    image = axes.imshow(probability, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
-    axes.figure.colorbar(image, ax=axes, label="probability of an edge", shrink=0.6)
+def _label_arrow(axes: Axes, text: str, start: Any, end: Any, bend: float) -> None:
+    """An arc is shaped on the screen, so its middle is known only when it is drawn."""
+
+    def middle(_: Any) -> Any:
+        a, b = axes.transData.transform([start, end])
+        x, y = (a + b) / 2 + bend / 2 * (b - a)[::-1] * [1, -1]
+        return Bbox.from_bounds(x, y, 0, 0)
+
+    area, white = TextArea(text, textprops={"size": 8}), {"edgecolor": "none", "alpha": 0.85}
+    label = AnnotationBbox(area, (0, 0), xycoords=middle, pad=0.1, bboxprops=white, zorder=5)
+    axes.add_artist(label).set_in_layout(False)
+
+
+def plot_pairs(fit: Any, ax: Axes | None = None) -> Axes:
+    """The probability of an edge for every ordered pair, as a matrix."""
+    if fit.pairs["probability"].isna().all():
+        raise StrettoError("This fit has no probabilities: fit again without --draws 0.")
+    image = _matrix(fit, fit.pairs, "probability", ax, cmap="Blues", vmin=0, vmax=1)
+    image.axes.figure.colorbar(image, ax=image.axes, label="probability of an edge", shrink=0.6)
+    image.axes.set_title("Every ordered pair", loc="left", size=10)
+    return image.axes
+
+
+def plot_scores(fit: Any) -> Axes:
+    edges = fit.edges.assign(score=fit.edges["score"].clip(1))
+    norm = LogNorm(1, max(10, edges["score"][np.isfinite(edges["score"])].max()))
+    image = _matrix(fit, edges, "score", None, cmap="viridis_r", norm=norm)
+    image.axes.figure.colorbar(image, label="score of the strongest edge", shrink=0.6)
+    image.axes.set_title("Every edge", loc="left", size=10)
+    return image.axes
+
+
+def _matrix(fit: Any, rows: pd.DataFrame, column: str, ax: Axes | None, **style: Any) -> AxesImage:
+    processes, labels = fit.events.processes, list(labels_of(fit).values())
+    n, values = len(processes), np.full((len(processes), len(processes)), np.nan)
+    cells = processes.get_indexer(rows["source"]), processes.get_indexer(rows["target"])
+    np.fmax.at(values, cells, rows[column].to_numpy())
+    side = float(np.clip(2 + 0.16 * n + 0.05 * max(map(len, labels)), 3.8, 10))
+    axes = ax or new_figure(side + 0.9, side).subplots()
+    image = axes.imshow(values, interpolation="nearest", **style)
     ticks = range(0, n, -(-n // _MOST_TICKS))
-    labels = [plain(processes[i], 24) for i in ticks]
-    axes.set_xticks(ticks, labels, rotation=90, size=7)
-    axes.set_yticks(ticks, labels, size=7)
+    axes.set_xticks(ticks, [labels[i] for i in ticks], rotation=90, size=8 if n <= 40 else 7)
+    axes.set_yticks(ticks, [labels[i] for i in ticks], size=8 if n <= 40 else 7)
     axes.plot([0, n - 1], [0, n - 1], color=GREY, linewidth=0.5)
     axes.set(xlabel="target", ylabel="source")
-    axes.set_title("Every ordered pair", loc="left")
-    return axes
-
-
-def _lag_name(lag: int | None) -> str:
-    if lag is None:
-        return "direction settled"
-    return f"{lag} slice{'s' * (lag > 1)} later" if lag else "same slice"
-
-
-def _layout(graph: nx.Graph) -> dict[Any, Any]:
-    if len(graph) <= 8:
-        return nx.circular_layout(graph)
-    steps = dict(nx.shortest_path_length(graph))
-    # Separate parts lie a little further apart than the ends of the longest path would on average.
-    apart = 1 + 0.6 * max(max(own.values()) for own in steps.values())
-    distance = {a: {b: steps[a].get(b, apart) ** 0.8 for b in graph} for a in graph}
-    at = np.array(list(nx.kamada_kawai_layout(graph, dist=distance).values()))
-    for _ in range(200):  # Push apart the labels, which are wider than tall.
-        at = 2 * (at - at.min(axis=0)) / np.maximum(np.ptp(at, axis=0), 1e-9) - 1
-        gap = (at[:, None] - at) / [1.5, 1]
-        length = np.linalg.norm(gap, axis=2, keepdims=True) + 1e-9
-        at += (gap / length * np.maximum(1.05 / np.sqrt(len(at)) - length, 0)).sum(axis=1) / 4
-    return dict(zip(graph, at.clip(-1.02, 1.02), strict=True))
+    return image

@@ -20,7 +20,7 @@ from stretto.report.contents import (
     Spans,
     Strip,
 )
-from stretto.report.wording import counted, listed, number, percent, shortened
+from stretto.report.wording import counted, listed, number, percent
 from stretto.results.plotting import colour
 
 from .plots import MOST_MOTIFS, legible_width
@@ -33,13 +33,19 @@ MOST_DOTS = 400  # in one word's strip
 TERMS = {
     "alpha": "the occurrences expected in a document",
     "eta_scale": "how widely a motif's table spreads",
-    "background_share": "the share of steady events in no pattern, burst or echo",
+    "background_share": "the share of background events",
     "steadiness": "how closely each word follows the shared slow drift",
     "echo_share": "the share of events that echo their own word",
     "burst_share": "the share of events in bursts of one word",
     "motif_share": "the share of events in motifs",
     "n_motifs": "the number of motifs",
     "n_occurrences": "the number of occurrences",
+    "motif_occurrences": "how often it occurs",
+    "motif_size": "the events in one of its occurrences",
+    "motif_lag_spread": "how widely its delays spread",
+    "motif_word_entropy": "how varied its words are",
+    "duration": "how long it lasts, unstretched",
+    "trusted": "whether the chains agree on it; reason says why not",
     "occurrences": "how often it occurs, counting the occurrences that are likelier than not",
     "events": "how many events it holds, on average over the draws",
     "words_coupled": "whether its words keep time with one another, beyond their own bursts",
@@ -69,6 +75,9 @@ def page(fit: Any) -> str:
     claims = [_claim(fit, portraits, one, k) for k, one in enumerate(motifs)]
     likely = portraits.likely(list(portraits.motifs))
     cards = f" These are the first {MOST_MOTIFS} motifs." * (len(motifs) > MOST_MOTIFS)
+    first = ["document", "motif", "start", "end"]
+    idle = ["reversed"] * (not np.any(likely.get("reversed", False)))
+    columns = first + [name for name in likely if name not in first + idle]
     contents = Contents(
         lead=_lead(portraits),
         claims=claims,
@@ -88,8 +97,8 @@ def page(fit: Any) -> str:
         spans=Spans(
             "occurrence",
             f"The occurrences with a probability of {LIKELY} or more, numbered by their row in "
-            "`fit.occurrences`.",
-            likely,
+            "occurrences.csv, from 0.",
+            likely[columns],
             [f"motif {motif}" for motif in likely["motif"]],
             likely["probability"] * likely["events"],
         ),
@@ -112,8 +121,7 @@ def _lead(portraits: Portraits) -> str:
 
 
 def _claim(fit: Any, portraits: Portraits, one: Portrait, position: int) -> Claim:
-    about, leading = one.about, fit.events.words[words_in_order(one.table, 5)]
-    names = [shortened(word, 24) for word in leading]
+    about, names = one.about, [portraits.labels[w] for w in words_in_order(one.table, 5)]
     spread = np.ptp(one.delays) >= fit.events.width
     words = " → ".join(names) if about.get("ordered", spread) else listed(names)
     among = " (its main words)" * (one.words.size > len(names))
@@ -127,10 +135,17 @@ def _claim(fit: Any, portraits: Portraits, one: Portrait, position: int) -> Clai
 
 def _standing(fit: Any, one: Portrait) -> tuple[Level, str, str]:
     about, chains = one.about, fit.settings["chains"]
-    found = f"All {chains} chains found it" if chains > 1 else "The only chain found it"
+    who = {1: "The only chain", 2: "Both chains"}.get(about["chains"], f"All {chains} chains")
+    found = (
+        f"{who} found it"
+        if about["chains"] == chains
+        else f"{about['chains']} of {chains} chains found it"
+    )
     if "trusted" in about:
         reason = about["reason"].strip().rstrip(".") if isinstance(about["reason"], str) else ""
         reason = f"{reason[:1].upper()}{reason[1:]}." if reason else ""
+        if about["trusted"] and not about["words_coupled"]:
+            return "warning", "doubtful", f"{found}, but its words are not shown to keep time."
         if about["trusted"]:
             return "trusted", "trusted", reason or f"{found}."
         return "problem", "not trusted", reason
@@ -163,9 +178,9 @@ def _card(portraits: Portraits, one: Portrait, claim: Claim) -> Card:
         area = np.array([x, np.interp(x, lags, np.pad(one.table[word], 1)) / one.table[word].max()])
         own, other = (dots[:, (laid.row == k) & (laid.own == mine)] for mine in (True, False))
         step = 1 + (own.shape[1] + other.shape[1]) // MOST_DOTS
-        label = shortened(portraits.events.words[word], 60)
-        cells = [label, f"{delay / unit:.{units.decimals(unit)}f}", percent(share)]
-        rows.append(Row(cells, Strip(area, own[:, ::step], other[:, ::step])))
+        cells = [portraits.labels[word], f"{delay / unit:.{units.decimals(unit)}f}", percent(share)]
+        strip = Strip(area, own[:, ::step], other[:, ::step])
+        rows.append(Row(cells, strip, label=str(portraits.events.words[word])))
     ticks = unit * np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, one.duration / unit))
     rest = 1 - one.shares.sum()
     note = f"Each row holds {counted(laid.occurrences, 'occurrence')}, the earliest at the top."
@@ -211,10 +226,10 @@ def _how_often(portraits: Portraits, one: Portrait) -> str:
 
 
 def _pictures(portraits: Portraits) -> dict[str, Picture]:
-    words, motifs = portraits.events.words, list(portraits.motifs.values())[:MOST_MOTIFS]
+    words, motifs = portraits.labels, list(portraits.motifs.values())[:MOST_MOTIFS]
     courses = " ".join(
-        f"Motif {one.number} runs from {shortened(words[one.words[0]])} to "
-        f"{shortened(words[one.words[-1]])} in {portraits.units.duration(one.duration)}."
+        f"Motif {one.number} runs from {words[one.words[0]]} to "
+        f"{words[one.words[-1]]} in {portraits.units.duration(one.duration)}."
         for one in motifs
     )
     coloured = f"coloured by {counted(len(portraits.motifs), 'motif')}" if motifs else "all grey"

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ from .portraits import MARGIN, Portrait, Portraits
 
 MOST_MOTIFS = 12
 MOST_OVERLAID = 200
-MOST_NUMBERED = 40
+MOST_MARKED = 200
 DURATIONS = 8  # of a motif, across the raster: with many more, a sequence would look upright
 
 
@@ -55,7 +56,7 @@ def _panel(portraits: Portraits, motif: int, ax: Axes | None) -> tuple[Portrait,
     one = portraits.motifs[numbers_in(portraits, [motif])[0]]
     axes = ax or new_figure(4.5, 1.5 + 0.14 * max(one.words.size, 8)).subplots()
     name, unit = portraits.units.suiting(one.duration)
-    label_rows(axes, portraits.events.words[one.words])
+    label_rows(axes, portraits.events.words[one.words], portraits.events.words)
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.set(xlabel=f"delay ({name})", ylabel="word")
     return one, axes, unit
@@ -95,19 +96,36 @@ def plot_raster(
     axes = draw_marks(marks, events, portraits.units, shown, ax, behaviour, other)
     axes.set_ylabel("word, by its place in its motif" if numbers else "word")
 
-    likely = portraits.likely(numbers)
-    likely = likely[likely["document"] == events.documents[shown.document]]
+    _mark_occurrences(axes, portraits, portraits.likely(numbers), shown)
+    return axes
+
+
+def _mark_occurrences(
+    axes: Axes, portraits: Portraits, likely: pd.DataFrame, shown: Window
+) -> None:
+    """Bars above the rows, in two lines, and numbered where there is room."""
+    likely = likely[likely["document"] == portraits.events.documents[shown.document]]
     spans = np.column_stack([as_numbers(likely[name]) for name in ("start", "end")])
     inside = (spans[:, 1] > shown.start) & (spans[:, 0] < shown.end)
-    if inside.sum() <= MOST_NUMBERED:
-        where: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": True}
-        spans = on_axis(spans[inside].clip(shown.start, shown.end), events)
-        for (start, end), (row, motif) in zip(spans, likely["motif"][inside].items(), strict=True):
-            axes.axvspan(start, end, color=colour(motif - 1), alpha=0.08, lw=0)
-            axes.text(start, 0.995, str(row), color=colour(motif - 1), size=7, va="top", **where)
-        bottom, top = axes.get_ylim()
-        axes.set_ylim(bottom, top - (bottom - top) * 0.14 * axes.figure.dpi / axes.bbox.height)
-    return axes
+    if not 0 < inside.sum() <= MOST_MARKED:
+        return
+    (bottom, top), (width, height) = (
+        axes.get_ylim(),
+        72 * np.array(axes.bbox.size) / axes.figure.dpi,
+    )
+    line, digit = 13 * (bottom - top) / height, 5 * np.ptp(axes.get_xlim()) / width
+    spans, free = (
+        on_axis(spans[inside].clip(shown.start, shown.end), portraits.events),
+        [-np.inf] * 2,
+    )
+    for (start, end), (row, motif) in zip(spans, likely["motif"][inside].items(), strict=True):
+        k = int(free[0] > start and free[1] < free[0])
+        y, shade = top - (k + 0.2) * line, colour(motif - 1)
+        axes.hlines(y, start, end, [shade], lw=2)
+        if free[k] <= start:
+            axes.text(start, y - line / 8, str(row), color=shade, size=7, va="bottom", clip_on=True)
+            free[k] = max(end, start + digit * len(str(row))) + digit / 2
+    axes.set_ylim(bottom, top - line * (1.3 + np.isfinite(free[1])))
 
 
 def legible_width(portraits: Portraits, numbers: list[int]) -> float:

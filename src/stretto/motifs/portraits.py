@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stretto.report.wording import Units
+from stretto.results.labels import short_labels
 from stretto.results.plotting import as_numbers
 
 from .summary.tables import peak_lags, words_in_order
@@ -151,6 +152,10 @@ class Portraits:
             parts.append(np.array([delay, np.full(near.size, height), place[self.word[near]], own]))
         delay, heights, row, own = np.hstack(parts)
         return Overlay(len(shown), delay, heights, row.astype(int), own.astype(bool))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(short_labels(self.events.words, 24).values())
 
     @cached_property
     def within_bin(self) -> float:

@@ -98,6 +98,11 @@ def commands_in(setting: str | None) -> list[list[str]]:
     return [command for command in commands if command]
 
 
+def without_command(advice: str) -> str:
+    """Advice names `stretto continue` without a folder, which would not run as printed."""
+    return re.sub(r"`stretto continue[^`]*`", "Continuing the fit", advice)
+
+
 def _value_of(words: list[str], option: str) -> str | None:
     for word, following in reversed(list(zip(words, [*words[1:], None], strict=True))):
         if word.partition("=")[0] == option:

@@ -40,6 +40,7 @@ class Row:
     cells: Sequence[str]
     strip: Strip | None = None
     colour: str = ""
+    label: str = ""  # The first cell in full, which may be cut short there.
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ class Contents:
 
     lead: what the claims are, in a sentence or two. The most important claims come first.
     pictures: those of `figures()` that the page shows. It links to the others.
+    figures_first: whether they stand above the cards and the timeline.
     terms: a phrase in plain words for each column, setting and quantity of the sampler.
     row_orders: for a colour of the timeline, the rows that come first when it is picked.
     opening: how much time the timeline shows at first, round the weightiest span.
@@ -112,6 +114,7 @@ class Contents:
     cards_lead: str = ""
     cards: Sequence[Card] = ()
     pictures: Mapping[str, Picture] = field(default_factory=dict)
+    figures_first: bool = False
     listings: Mapping[str, Listing] = field(default_factory=dict)
     terms: Mapping[str, str] = field(default_factory=dict)
     timeline_lead: str = ""

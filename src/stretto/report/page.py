@@ -13,8 +13,9 @@ from jinja2 import Environment, StrictUndefined, Template
 from stretto.kinds import kinds
 from stretto.results.checks import Check
 from stretto.results.fit import Fit
+from stretto.results.verdict import Finding
 
-from .advice import Adviser, commands_in
+from .advice import Adviser, commands_in, without_command
 from .contents import Contents, Listing, Picture
 from .tables import cut, settings_of
 from .terms import CHAINS, TERMS, in_plain_words, meaning
@@ -53,6 +54,7 @@ def render(fit: Fit, contents: Contents | None = None) -> str:
         plainly=partial(in_plain_words, quantities=list(diagnostics["quantity"]), terms=terms),
         adviser=Adviser(commands, processes, contents.displaces),
         about_chains=CHAINS,
+        failed=[c.name for c in fit.checks() if not c.passed and f"of {c.name} " not in said],
         names_chains=bool(re.search("chain|R-hat", said)),
         pictures=[(images.pop(n), about) for n, about in contents.pictures.items() if n in images],
         other_pictures=list(images),
@@ -78,12 +80,26 @@ def _template() -> Template:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"with_code": _with_code, "outline": _outline, "dots": _dots}
     environment.filters |= {"counted": counted, "listed": listed}
+    environment.filters |= {"by_advice": _by_advice, "without_command": without_command}
     return environment.from_string(macros + page, {"style": style, "script": script})
+
+
+def _by_advice(findings: list[Finding]) -> list[tuple[tuple[str, str], list[str]]]:
+    """What one course of action would mend stands together, so that the advice is given once."""
+    texts: dict[tuple[str, str], list[str]] = {}
+    for finding in findings:
+        texts.setdefault((finding.level, finding.advice), []).append(finding.text)
+    return list(texts.items())
 
 
 def _with_code(advice: str) -> list[str]:
     """Pieces of text in which every second one is a command or an option."""
-    return [piece.strip("`") for piece in re.split(r"(`[^`]+`|--[a-z][a-z-]*)", advice)]
+    return [
+        piece.strip("`")
+        for piece in re.split(
+            r"(`[^`]+`|--[a-z][a-z-]*(?: \d[\w/,]*?(?:\.\w+)?(?=[.,;]?(?: |$)))?)", advice
+        )
+    ]
 
 
 def _points(xy: np.ndarray) -> list[str]:
@@ -105,15 +121,11 @@ def _image(name: str, png: bytes) -> dict[str, Any]:
 
 
 def _about_check(check: Check) -> Picture:
-    replicated = np.ma.masked_invalid(np.asarray(check.replicated, float))
-    mean, spread = replicated.mean(axis=0), replicated.std(axis=0)
-    away = (abs(check.observed - mean) / (spread + spread.mean() / 10 + 1e-12)).filled(0)
-    worst = int(np.nan_to_num(away).argmax())
+    misfit, what = check.misfit, f"{check.y_label or check.name} by {check.x_label or 'statistic'}"
     furthest = (
-        f"The data are furthest from the model at {check.labels[worst]}: "
-        f"{number(check.observed[worst])}, where it expects {number(mean.filled(np.nan)[worst])}."
-    )
-    what = f"{check.y_label or check.name} by {check.x_label or 'statistic'}"
+        f"The data are furthest from the model at {misfit.label}: "
+        f"{number(misfit.observed)}, where it expects {number(misfit.expected)}."
+    ) * bool(misfit.size)
     description = f"The observed {what}, as points on the ranges that the model expects."
     return Picture("" if check.passed else furthest, f"{description} {furthest}", 0.72)
 

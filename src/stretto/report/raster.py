@@ -14,11 +14,11 @@ from stretto.data.durations import DAY
 from stretto.data.events import Events
 from stretto.errors import StrettoError
 from stretto.results.fit import Fit
-from stretto.results.plotting import GREY, as_numbers, colour, new_figure, plain
+from stretto.results.plotting import GREY, as_numbers, colour, new_figure, plain, plain_labels
 
 from .wording import Units, listed
 
-MOST_IN_LEGEND = 18
+MOST_IN_LEGEND = 24
 _FEW_MARKS = 20_000  # More go into a PDF as an image.
 
 
@@ -39,7 +39,7 @@ def plot_timeline(
     rows: Iterable[Any] | None = None,
     behaviour: Any = None,
 ) -> Axes:
-    """What the report's timeline shows, for a fit of any kind.
+    """What the report's timeline shows. Topics are thinner where they are in doubt.
 
     Args:
         window: From when to when, in the input's unit or as timestamps. By default all.
@@ -49,10 +49,11 @@ def plot_timeline(
             with `time`, perhaps `document`, and a column for each trace.
     """
     marks, shown = fit.timeline(), window_in(fit.events, window, document)
+    every = marks["row"].cat.categories
     if rows is not None:
-        rows = chosen(rows, marks["row"].cat.categories, "row")
+        rows = chosen(rows, every, "row")
         marks = marks.assign(row=marks["row"].cat.set_categories(rows)).dropna(subset="row")
-    return draw_marks(marks, fit.events, Units.of(fit), shown, ax, behaviour)
+    return draw_marks(marks, fit.events, Units.of(fit), shown, ax, behaviour, among=every)
 
 
 def chosen(wanted: Any, known: Iterable[Any], noun: str) -> list[Any]:
@@ -89,17 +90,20 @@ def draw_marks(
     window: Window,
     ax: Axes | None,
     behaviour: Any = None,
-    ungrouped: str = "other",
+    ungrouped: str = "background",
+    among: pd.Index | None = None,
 ) -> Axes:
-    """`marks` is laid out as `Fit.timeline` is."""
+    """`marks` is laid out as `Fit.timeline` is. `among` has all rows, if it holds only some."""
     rows, groups = marks["row"].cat.categories, marks["group"].cat.categories
-    axes = ax or new_figure(10, np.clip(1.6 + 0.1 * len(rows), 3, 8)).subplots()
+    axes = ax or new_figure(10, np.clip(2 + 0.06 * (len(rows) + len(groups)), 3.2, 8)).subplots()
     marks = marks[marks["document"] == events.documents[window.document]]
     start = as_numbers(marks["time"])
     end = np.fmax(start, as_numbers(marks["end"])) if "end" in marks else start
     inside = (end >= window.start) & (start <= window.end)
     y, group = (marks[name].cat.codes.to_numpy()[inside] for name in ("row", "group"))
     start, end, key = on_axis(start[inside], events), on_axis(end[inside], events), []
+    sure = marks["probability"].to_numpy()[inside] if "probability" in marks else np.ones(y.size)
+    names = plain_labels(groups, 36)
     for k in np.unique(group):
         shade, mine, point = colour(k) if k >= 0 else GREY, group == k, start == end
         style: dict[str, Any] = {"rasterized": y.size > _FEW_MARKS, "zorder": 2}
@@ -108,12 +112,13 @@ def draw_marks(
             axes.plot(start[at].repeat(3), ticks, c=shade, lw=1.3, solid_capstyle="butt", **style)
         if (at := mine & ~point).any():
             x = np.column_stack([start[at], start[at], end[at], end[at]])
-            corners = np.dstack([x, y[at, None] + [-0.4, 0.4, 0.4, -0.4]])
+            corners = np.dstack([x, y[at, None] + sure[at, None] * [-0.4, 0.4, 0.4, -0.4]])
             axes.add_collection(PolyCollection(list(corners), fc=shade, lw=0, **style))
-        key.append(Patch(color=shade, label=plain(groups[k] if k >= 0 else ungrouped)))
+        key.append(Patch(color=shade, label=names[k] if k >= 0 else ungrouped))
     if _hatch_unobserved(axes, events, window):
         key.append(Patch(fc="none", ec=GREY, hatch="///", label="not observed"))
-    _label(axes, rows, events, units, window)
+    label_rows(axes, rows, rows if among is None else among)
+    _label_time(axes, events, units, window)
     if behaviour is not None:
         key += _lay_over(axes, behaviour, events, window)
     if 0 < len(key) <= MOST_IN_LEGEND:
@@ -129,11 +134,12 @@ def on_axis(times: np.ndarray, events: Events) -> np.ndarray:
     return times / DAY + date2num(np.datetime64(0, "s")) if events.timestamps else times
 
 
-def label_rows(axes: Axes, rows: pd.Index) -> None:
-    """From the top, with as many labels as there is room for."""
+def label_rows(axes: Axes, rows: pd.Index, among: pd.Index) -> None:
+    """From the top, with as many labels as there is room for. `among` holds all such labels."""
+    labels = np.array(plain_labels(among, 24), object)[among.get_indexer(rows)]
     pitch = 72 * _inches(axes)[1] / max(len(rows), 1)
     ticks = np.arange(0, len(rows), int(np.ceil(5.6 / pitch)))
-    axes.set_yticks(ticks, [plain(row, 24) for row in rows[ticks]], size=np.clip(pitch, 7, 9))
+    axes.set_yticks(ticks, labels[ticks].tolist(), size=np.clip(pitch, 7, 9))
     axes.set_ylim(max(len(rows), 1) - 0.5, -0.5)
 
 
@@ -141,8 +147,7 @@ def _inches(axes: Axes) -> np.ndarray:
     return np.array(axes.bbox.size) / axes.figure.dpi
 
 
-def _label(axes: Axes, rows: pd.Index, events: Events, units: Units, window: Window) -> None:
-    label_rows(axes, rows)
+def _label_time(axes: Axes, events: Events, units: Units, window: Window) -> None:
     axes.set_xlim(*on_axis(np.array(window[1:]), events))
     unit = " (s)" * units.seconds
     if events.timestamps:

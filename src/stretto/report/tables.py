@@ -63,8 +63,14 @@ def _cell(column: str, value: Any, units: Units) -> str:
     if column.endswith("_p"):
         return "<0.001" if value < 0.001 else number(value, 2)
     if column in _PROBABILITIES:
-        return ">0.99" if value >= 0.995 else "<0.001" if value < 0.001 else number(value, 2)
+        return ">0.99" if value >= 0.995 else "<0.001" if value < 0.001 else _places(value)
+    if column == "stretch":
+        return _places(value)
     return number(value, 2 if column in ("events", "ess_bulk", "sd") else 3)
+
+
+def _places(value: float) -> str:
+    return f"{value:.2f}" if value >= 0.1 else number(value, 2)
 
 
 def settings_of(fit: Fit) -> dict[str, str]:

@@ -116,7 +116,7 @@ function drawUnobserved() {
 
 // Each span is a band behind the marks, and a flag above them with its number if there is room.
 function drawSpans() {
-  const free = [-Infinity, -Infinity];
+  const free = [-Infinity, -Infinity], shaded = new Map(); // Overlapping bands would grow dark.
   const near = spans.filter((span) => (
     span.home === view.document && span.to >= view.from && span.from <= view.to && goesWith(span, view.group)
   ));
@@ -127,8 +127,10 @@ function drawSpans() {
     const room = context.measureText(span.number).width + 5, numbered = free[line] <= x;
     context.fillStyle = span.group ? data.groups[span.group].colour : "#57606a";
     context.fillRect(x, y + 12, width, 3);
-    context.globalAlpha = span === view.span ? 0.2 : 0.07;
-    if (width > 6 || span === view.span) context.fillRect(x, TOP, width, view.height);
+    const from = span === view.span ? x : Math.max(x, shaded.get(span.group) ?? x);
+    context.globalAlpha = span === view.span ? 0.18 : 0.06;
+    if (width > 6 || span === view.span) context.fillRect(from, TOP, Math.max(0, x + width - from), view.height);
+    shaded.set(span.group, Math.max(x + width, shaded.get(span.group) ?? x));
     Object.assign(context, { globalAlpha: 1, fillStyle: "#1c2128" });
     if (numbered && near.length < view.width / 8) context.fillText(span.number, x, y);
     if (numbered) free[line] = x + Math.max(room, width + 2);
@@ -179,11 +181,8 @@ function layOut() {
   context.scale(ratio, ratio);
   context.font = FONT;
   const every = Math.ceil((LABEL_HEIGHT * rowCount) / view.height);
-  const longest = Math.min(30, Math.floor(canvas.clientWidth / 24)), kept = Math.floor(longest / 3);
-  const labels = view.order
-    .map((row, place) => [place, data.rows[row]])
-    .filter(([place]) => place % every === 0)
-    .map(([place, text]) => [place, text.length > longest ? `${text.slice(0, longest - kept - 1)}…${text.slice(-kept)}` : text]);
+  const texts = data.labels[canvas.clientWidth < 600 ? 0 : 1];
+  const labels = view.order.map((row, place) => [place, texts[row]]).filter(([place]) => place % every === 0);
   view.left = 10 + Math.ceil(Math.max(0, ...labels.map(([, text]) => context.measureText(text).width)));
   view.width = Math.max(1, canvas.clientWidth - view.left - 2);
   return labels;
@@ -458,6 +457,6 @@ openDocument(best ? best.home : data.documents[0]);
 pickGroup(null);
 const opening = data.opening ? data.opening * Math.min(1, canvas.clientWidth / 800) : Infinity;
 if (best) {
-  showRound(best, opening);
+  showRound(best, Math.max(opening, 1.2 * (best.to - best.from)));
   turnPage(Math.floor(best.index / PAGE));
 } else show(0, opening);

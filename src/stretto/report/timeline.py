@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.colors import to_hex
 
 from stretto.data.events import Events
+from stretto.results.labels import short_labels
 from stretto.results.plotting import GREY, as_numbers, colour
 
 from .contents import Contents, Spans
@@ -63,6 +64,7 @@ def pack_timeline(
         ],
         "observed": None if events.epochs is None else events.epochs.tolist(),
         "rows": rows.tolist(),
+        "labels": [list(short_labels(rows, longest).values()) for longest in (14, 28)],
         "groups": [
             {"name": contents.ungrouped if (columns[3] == 0).any() else None, "colour": GREY},
             *(

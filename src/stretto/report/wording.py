@@ -49,12 +49,6 @@ def listed(names: Iterable[Any], most: int = 5) -> str:
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
-def shortened(label: Any, longest: int = 40) -> str:
-    """For a sentence. Long labels often differ only at their end."""
-    text, kept = str(label), longest // 3
-    return text if len(text) <= longest else f"{text[: longest - kept - 1]}…{text[-kept:]}"
-
-
 @dataclass(frozen=True)
 class Units:
     """The input's time: the width of a bin, and whether the unit is known to be the second."""

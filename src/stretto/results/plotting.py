@@ -3,12 +3,15 @@
 import colorsys
 import io
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+
+from .labels import short_labels
 
 DPI = 110
 GREY = "#b0b0b0"
@@ -53,6 +56,13 @@ def plain(label: object, longest: int = 30) -> str:
         kept = longest // 3  # Long labels often differ only in a number or a lag at their end.
         text = text[: longest - kept - 1] + "…" + text[len(text) - kept :]
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def plain_labels(labels: Iterable[Any], longest: int) -> list[str]:
+    """`plain`, for labels that must stay distinct."""
+    labels = list(labels)
+    short = short_labels(labels, longest)
+    return [plain(short[label], 2 * longest) for label in labels]
 
 
 def to_png(figure: Figure) -> bytes:

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from stretto.data.covariates import read_covariates, to_arrays
 from stretto.data.events import Events
@@ -19,7 +17,6 @@ from stretto.samplers.rates.step import RateStep
 
 from ..direct import DirectFit
 from . import plots
-from .causes import EDGE, OWN
 from .checks import predictive_checks
 from .page import page
 from .problem import RateProblem
@@ -32,7 +29,9 @@ class RateFit(DirectFit):
     """Which processes' events set off which, after what delay, and what caused each event."""
 
     kind = "rates"
-    _page = page
+    _page, figures, timeline = page, plots.figures, plots.timeline
+    plot_responses, plot_shares = plots.plot_responses, plots.plot_shares
+    plot_cascade = plots.plot_cascade
     _problem_type, _step_type = RateProblem, RateStep
     _weights, _traced = "response", ("strength", "delay")
     _summarise, _checked = staticmethod(summarise), staticmethod(predictive_checks)
@@ -90,35 +89,6 @@ class RateFit(DirectFit):
         states = self._unlinked
         unlinked = {name: np.mean([state[name] for state in states], axis=0) for name in states[0]}
         return Score(by_block(self.arrays), by_block(unlinked), events.total)
-
-    def plot_responses(self, ax: Axes | None = None, edges: pd.DataFrame | None = None) -> Axes:
-        """The response over delay along `edges`: rows of `fit.edges`, by default the first 4."""
-        edges = self.edges[:4] if edges is None else edges
-        return plots.plot_responses(self.responses, edges, self._unit, ax)
-
-    def plot_shares(self, ax: Axes | None = None) -> Axes:
-        """What sets off each process's events."""
-        return plots.plot_shares(self.shares, ax)
-
-    def figures(self) -> dict[str, Figure]:
-        figures: dict[str, Any] = {"graph": self.plot_graph().figure}
-        if len(self.edges):
-            figures["responses"] = plots.responses_figure(self.responses, self.edges, self._unit)
-        figures.update(pairs=self.plot_pairs().figure, shares=self.plot_shares().figure)
-        return figures
-
-    def timeline(self) -> pd.DataFrame:
-        """Each event, coloured by its likeliest cause."""
-        causes = self.causes
-        names = {EDGE: "set off by another process", OWN: OWN}
-        group = pd.Categorical(causes["cause"].astype(object).map(names), list(names.values()))
-        return causes[["document", "time"]].assign(
-            row=pd.Categorical(causes["process"], self._processes), group=group
-        )
-
-    @property
-    def _unit(self) -> str:
-        return "s" if self.events.timestamps else "unit of time"
 
     def _levels_in(self, held_out: RateProblem, level: Floats) -> Floats:
         """A known document keeps its level. A new one takes the mean of all."""

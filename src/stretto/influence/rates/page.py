@@ -7,13 +7,13 @@ import pandas as pd
 
 from stretto.report import render
 from stretto.report.contents import Card, Contents, Listing, Picture, Row, Spans
-from stretto.report.wording import Units, listed, number, percent, shortened
+from stretto.report.wording import Units, listed, number, percent
 
-from ..page import DISPLACES, TERMS, edge_claims, edge_title, graph_pictures, lead
+from ..page import DISPLACES, TERMS, edge_claims, graph_pictures, lead, named_edges, short_names
 
 MOST_ROWS = 15
 _TERMS = {
-    "strength": "the number of events that one sets off",
+    "strength": "the strength",
     "weakness": "how weak edges are as a rule",
     "likeness": "how alike the documents' rates are",
     "max_delay": "the longest that an edge may take",
@@ -24,28 +24,35 @@ _TERMS = {
 
 
 def page(fit: Any) -> str:
+    short = short_names(fit)
+    roots = _roots(fit.causes, short)
+    chief = "".join(
+        f" The chief root cause is {row.cells[0]}: {row.cells[-1]} of all events follow from it."
+        for row in roots.rows[:1]
+    )
     contents = Contents(
-        lead=lead(fit, "events of A set off events of B"),
+        lead=lead(fit, "events of A set off events of B") + chief,
         claims=edge_claims(fit, partial(_sentence, units=Units.of(fit))),
         cards_title="Causes",
         cards_lead="Each event is traced back through its likeliest causes to a root: an event "
-        "that no other set off.",
-        cards=[_roots(fit.causes), _shares(fit.shares)] if len(fit.edges) else [],
+        "that no other set off. Roots come from the background: a steady rate, or a driver.",
+        cards=[roots, _shares(fit.shares, short)] if len(fit.edges) else [],
         pictures=_pictures(fit),
         listings={"shares": Listing(by=["events"]), "responses": Listing(by=["rate_low"])},
         terms=TERMS | _TERMS,
-        timeline_lead="Each tick is an event, coloured by its likeliest cause. A numbered bar "
-        "marks each cascade: a root, and all the events that follow from it.",
-        ungrouped="set off by no event",
+        timeline_lead="Each tick is an event, coloured by what most likely set it off. A numbered "
+        "bar marks each cascade: a root, and all the events that follow from it.",
+        ungrouped="background",
         spans=_cascades(fit),
         opening=30 * fit.edges["delay"].max() if len(fit.edges) else None,
+        figures_first=True,
         displaces=DISPLACES,
     )
     return render(fit, contents)
 
 
 def _sentence(edge: Any, units: Units) -> str:
-    source, target = shortened(edge.source), shortened(edge.target)
+    source, target = edge.source_name, edge.target_name
     return (
         f"100 events of {source} set off about {number(100 * edge.strength, 2)} of {target} "
         f"({number(100 * edge.strength_low, 2)} to {number(100 * edge.strength_high, 2)}), "
@@ -54,12 +61,12 @@ def _sentence(edge: Any, units: Units) -> str:
     )
 
 
-def _roots(causes: pd.DataFrame) -> Card:
+def _roots(causes: pd.DataFrame, short: dict[Any, str]) -> Card:
     elsewhere = causes[causes["root_process"].astype(object) != causes["process"]]
     counts = elsewhere.groupby("root_process", observed=True)["root"].agg(["nunique", "size"])
     counts = counts.sort_values("size", ascending=False, kind="stable")
     rows = [
-        Row([shortened(name, 60), f"{roots:,}", f"{size:,}", percent(size / len(causes))])
+        Row([short[name], f"{roots:,}", f"{size:,}", percent(size / len(causes))])
         for name, roots, size in counts[:MOST_ROWS].itertuples()
     ]
     return Card(
@@ -71,15 +78,15 @@ def _roots(causes: pd.DataFrame) -> Card:
     )
 
 
-def _shares(shares: pd.DataFrame) -> Card:
+def _shares(shares: pd.DataFrame, short: dict[Any, str]) -> Card:
     shown = shares.sort_values("edges", ascending=False, kind="stable")[:MOST_ROWS]
     rest = (1 - shown["edges"] - shown["own_burst"]).clip(0)
     columns = zip(shown["process"], shown["edges"], shown["own_burst"], rest, strict=True)
     return Card(
         "What sets off each process",
         "The share of its events that each kind of cause explains.",
-        ["process", "other processes", "its own bursts", "no event"],
-        [Row([shortened(name, 60), *map(percent, parts)]) for name, *parts in columns],
+        ["process", "other processes", "its own bursts", "the background"],
+        [Row([short[name], *map(percent, parts)]) for name, *parts in columns],
         f"The {MOST_ROWS} of {len(shares)} that others explain most." * (len(shares) > MOST_ROWS),
     )
 
@@ -101,7 +108,7 @@ def _cascades(fit: Any) -> Spans:
 def _pictures(fit: Any) -> dict[str, Picture]:
     graphs, units, top = graph_pictures(fit), Units.of(fit), fit.shares.nlargest(1, "edges").iloc[0]
     delays = (
-        f"{edge_title(e)} takes {units.duration(e.delay)}" for e in fit.edges[:4].itertuples()
+        f"{e.title} takes {units.duration(e.delay)}" for e in named_edges(fit)[:4].itertuples()
     )
     responses = Picture(
         "How much one event of the source raises the target's rate, at each delay.",
@@ -110,6 +117,6 @@ def _pictures(fit: Any) -> dict[str, Picture]:
     shares = Picture(
         "What sets off the events of each process.",
         "A bar for each process, divided among its causes. Other processes explain most of "
-        f"{shortened(top['process'])}: {percent(top['edges'])} of its events.",
+        f"{short_names(fit)[top['process']]}: {percent(top['edges'])} of its events.",
     )
     return graphs | {"responses": responses, "shares": shares}

@@ -1,74 +1,147 @@
 """Pictures of a rates fit, drawn from its tables."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import FancyArrowPatch
 
-from stretto.results.plotting import GREY, colour, new_figure, plain
+from stretto.report.raster import label_rows
+from stretto.report.wording import Units, counted
+from stretto.results.labels import short_labels
+from stretto.results.plotting import GREY, as_numbers, colour, new_figure, plain
+
+from ..layout import layers_of
+from ..pictures import chosen_edges, graph_of, labels_of, plot_graph, plot_pairs
+from .causes import OWN
 
 MOST_PANELS = 12
 MOST_ROWS = 40
+MOST_SOURCES = 8  # have a colour of their own in the timeline
+MOST_ARROWS = 300
+_SHARES = {
+    "edges": ("other processes", "#37474f"),
+    "own_burst": ("its own bursts", colour(0)),
+    "known_drivers": ("known drivers", "#c9a227"),
+    "shared_drive": ("a drive that all share", GREY),
+    "steady": ("its steady rate", "#e2e2e2"),
+}
 
 
-def plot_responses(
-    responses: pd.DataFrame, edges: pd.DataFrame, unit: str, ax: Axes | None = None
-) -> Axes:
-    """One curve for each of `edges`, with its 95% band."""
-    axes = ax or new_figure(6.5, 3.5).subplots()
-    top = 0.0
-    for k, (source, target) in enumerate(zip(edges["source"], edges["target"], strict=True)):
+def figures(fit: Any, *, edges: Any = None) -> dict[str, Figure]:
+    """The graph and the responses of `edges`, every pair, and what sets off each process."""
+    drawn: dict[str, Any] = {"graph": plot_graph(fit, edges=edges).figure}
+    if len(shown := chosen_edges(fit, edges, MOST_PANELS)):
+        drawn["responses"] = _responses_figure(fit, shown)
+    drawn.update(pairs=plot_pairs(fit).figure, shares=plot_shares(fit).figure)
+    return drawn
+
+
+def timeline(fit: Any) -> pd.DataFrame:
+    """Each event, coloured by the process that set it off. Causes stand above their effects."""
+    causes, labels = fit.causes, short_labels(fit.events.processes, 24)
+    parent = causes["parent_process"].astype(object).mask(causes["cause"] == OWN)
+    sources = parent.value_counts().index
+    names = {k: f"set off by {labels[k]}" for k in sources[:MOST_SOURCES]}
+    names |= dict.fromkeys(sources[MOST_SOURCES:], "set off by another process")
+    group = parent.map(names).astype(object).mask(causes["cause"] == OWN, OWN)
+    return causes[["document", "time"]].assign(
+        row=pd.Categorical(causes["process"].astype(object), _in_causal_order(fit)),
+        group=pd.Categorical(group, [OWN, *dict.fromkeys(names.values())]),
+    )
+
+
+def _in_causal_order(fit: Any) -> list[Any]:
+    linked = [k for layer in layers_of(graph_of(fit.edges)) for k in layer]
+    return list(dict.fromkeys([*linked, *fit.events.processes]))
+
+
+def plot_responses(fit: Any, ax: Axes | None = None, edges: Any = None) -> Axes:
+    """How much one event raises the target's rate at each delay, with a 95% band.
+
+    There is a curve for each of `edges`, by default the first 4.
+    """
+    shown, labels, responses = chosen_edges(fit, edges, 4), labels_of(fit, 20), fit.responses
+    axes, top = ax or new_figure(6.5, 3.5).subplots(), 0.0
+    unit_name, unit = Units.of(fit).suiting(responses["delay_to"].max() if len(responses) else 1)
+    for k, (source, target) in enumerate(zip(shown["source"], shown["target"], strict=True)):
         rows = responses[(responses["source"] == source) & (responses["target"] == target)]
-        bounds, name = [rows["delay_from"].iloc[0], *rows["delay_to"]], _name(source, target)
-        low, high = rows["rate_low"].to_numpy(), rows["rate_high"]
+        bounds = np.array([rows["delay_from"].iloc[0], *rows["delay_to"]]) / unit
+        rate, low, high = unit * rows[["rate", "rate_low", "rate_high"]].to_numpy().T
+        name = f"{labels[source]} → {labels[target]}"
         axes.stairs(high, bounds, baseline=low, fill=True, color=colour(k), alpha=0.2)
-        axes.stairs(rows["rate"], bounds, baseline=None, color=colour(k), lw=1.5, label=name)
+        axes.stairs(rate, bounds, baseline=None, color=colour(k), lw=1.5, label=name)
         # A sliver of a window can be tall and still hold next to nothing.
-        mass = rows["rate"] * np.diff(bounds)
-        top = max(top, high[mass > mass.sum() / 30].max())
-    if len(edges) > 1:
+        mass = rate * np.diff(bounds)
+        top = max(top, high[mass >= min(mass.sum() / 30, mass.max())].max())
+    if len(shown) > 1:
         axes.legend(frameon=False, fontsize=8)
     else:
-        axes.set_title(name if len(edges) else "No edge", loc="left", fontsize=10)
+        axes.set_title(name if len(shown) else "No edge", loc="left", fontsize=9)
     axes.margins(x=0)
     axes.set_ylim(0, 1.05 * top or None)
-    axes.set(xlabel=f"delay ({unit})", ylabel=f"added events per {unit}")
+    per = unit_name.replace("units", "unit")
+    axes.set(xlabel=f"delay ({unit_name})", ylabel=f"added events per {per}")
     return axes
 
 
-def responses_figure(responses: pd.DataFrame, edges: pd.DataFrame, unit: str) -> Figure:
-    shown = min(len(edges), MOST_PANELS)
-    columns = min(shown, 3)
-    rows = -(-shown // columns)
+def _responses_figure(fit: Any, edges: pd.DataFrame) -> Figure:
+    columns = min(len(edges), 3)
+    rows = -(-len(edges) // columns)
     figure = new_figure(1.5 + 2.8 * columns, 1 + 1.7 * rows)
-    for k in range(shown):
-        axes = plot_responses(
-            responses, edges[k : k + 1], unit, figure.add_subplot(rows, columns, k + 1)
-        )
+    for k in range(len(edges)):
+        axes = plot_responses(fit, figure.add_subplot(rows, columns, k + 1), edges[k : k + 1])
         labels = axes.get_xlabel(), axes.get_ylabel()
         axes.set(xlabel="", ylabel="")
     figure.supxlabel(labels[0], fontsize=10)
     figure.supylabel(labels[1], fontsize=10)
-    which = "each edge" if shown == len(edges) else f"the first {shown} of {len(edges)} edges"
-    figure.suptitle(f"The response along {which}, with 95% bands", x=0.01, ha="left")
+    which = "each edge" if len(edges) == len(fit.edges) else f"{len(edges)} of {len(fit.edges)}"
+    figure.suptitle(f"The response along {which}, with 95% bands", x=0.01, ha="left", size=10)
     return figure
 
 
-def plot_shares(shares: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def plot_shares(fit: Any, ax: Axes | None = None) -> Axes:
     """What sets off the events of each process: of many, those that edges explain most."""
+    shares, labels = fit.shares, labels_of(fit)
     shown = shares.sort_values("edges", ascending=False, kind="stable")[:MOST_ROWS]
     axes = ax or new_figure(7, 1.4 + 0.2 * len(shown)).subplots()
     left, place = np.zeros(len(shown)), np.arange(len(shown))
-    for k, name in enumerate(shares.columns[2:]):
-        shade = GREY if name == "steady" else colour(k)
-        axes.barh(place, shown[name], left=left, color=shade, label=name.replace("_", " "))
-        left += shown[name].to_numpy()
-    axes.set_yticks(place, [plain(name, 24) for name in shown["process"]], size=8)
+    for k, column in enumerate(shares.columns[2:]):
+        name, shade = _SHARES.get(column, (column.replace("_", " "), colour(k)))
+        axes.barh(place, shown[column], left=left, color=shade, label=name)
+        left += shown[column].to_numpy()
+    axes.set_yticks(place, [labels[k] for k in shown["process"]], size=8)
     part = f", in {len(shown)} of {len(shares)} processes" * (len(shown) < len(shares))
     axes.set(xlim=(0, 1), ylim=(len(shown) - 0.5, -0.5), xlabel=f"share of events{part}")
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False, fontsize=8)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize=8)
     return axes
 
 
-def _name(source: object, target: object) -> str:
-    return f"{plain(source, 16)} → {plain(target, 16)}"
+def plot_cascade(fit: Any, event: int, ax: Axes | None = None) -> Axes:
+    """All that follows from the root of this row of `causes`, with the way to it picked out."""
+    chain, units = fit.trace_back(event), Units.of(fit)
+    cascade = fit.causes[fit.causes["root"] == chain.index[0]]
+    present = set(cascade["process"])
+    rows = pd.Index([k for k in _in_causal_order(fit) if k in present])
+    since = as_numbers(cascade["time"]) - as_numbers(chain["time"])[0]
+    name, unit = units.suiting(since.max())
+    at = pd.DataFrame({"x": since / unit, "y": rows.get_indexer(cascade["process"])}, cascade.index)
+    axes = ax or new_figure(8, 1.3 + 0.4 * max(len(rows), 3)).subplots()
+    for some, shade, width in ((cascade[:MOST_ARROWS], GREY, 0.8), (chain, colour(3), 1.6)):
+        for child, parent in some["parent"].dropna().items():
+            start, end = (tuple(at.loc[k]) for k in (parent, child))
+            bend = f"arc3,rad={-0.3 * (start[1] == end[1])}"
+            style: dict[str, Any] = {"mutation_scale": 9, "color": shade, "lw": width}
+            axes.add_artist(
+                FancyArrowPatch(start, end, arrowstyle="-|>", connectionstyle=bend, **style)
+            )
+    axes.plot(at["x"], at["y"], "o", color="#57606a", markersize=3.5)
+    axes.plot(*at.loc[chain.index].to_numpy().T, "o", color=colour(3), markersize=5)
+    label_rows(axes, rows, fit.events.processes)
+    root = f"{labels_of(fit)[chain['process'].iloc[0]]} at {units.times(chain['time'])[0]}"
+    where = f", in {plain(chain['document'].iloc[0])}" * (len(fit.events.documents) > 1)
+    axes.set_xlabel(f"time since the root ({name})")
+    axes.set_title(f"{counted(len(cascade), 'event')} from {root}{where}", loc="left", size=10)
+    return axes

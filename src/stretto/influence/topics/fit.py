@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from stretto.data.covariates import from_arrays, to_arrays
 from stretto.data.events import Events
@@ -21,6 +19,7 @@ from stretto.data.reading import read_events
 from stretto.errors import StrettoError
 from stretto.inference.chains import Chains
 from stretto.models.influence.assemble import Assemble, Floats
+from stretto.report import plot_timeline
 from stretto.results.checks import Check
 from stretto.results.diagnostics import diagnose
 from stretto.results.fit import Fit
@@ -30,7 +29,6 @@ from stretto.results.verdict import Verdict
 from stretto.samplers.influence.prediction import log_predictive
 
 from .. import pictures
-from ..constraints import process_number
 from . import plots
 from .checks import predictive_checks
 from .graph import search
@@ -40,15 +38,15 @@ from .problem import Problem
 from .tables import parameter_draws, result_tables
 from .verdict import about_checks, judge
 
-_FEW_PROCESSES = 8  # More are also drawn as a matrix.
-
 
 class InfluenceFit(Fit):
     """A graph of influence: tables, an ArviZ `trace`, a `verdict`, and the PyMC `model`."""
 
     kind = "influence"
     main_table = "edges"
-    _page = page
+    _page, figures, timeline = page, plots.figures, plots.timeline
+    plot_graph, plot_pairs, plot_timeline = pictures.plot_graph, pictures.plot_pairs, plot_timeline
+    plot_pulls, plot_topic_words = plots.plot_pulls, plots.plot_topic_words
 
     @classmethod
     def _infer(cls, run: Run, drivers: Events | None = None) -> Self:
@@ -158,60 +156,6 @@ class InfluenceFit(Fit):
             by_block(linked, mean["topic_words"], linked.stack(mean)),
             by_block(unlinked, baseline["topic_words"], baseline["weights"]),
             scored,
-        )
-
-    def plot_graph(self, ax: Axes | None = None) -> Axes:
-        """The strongest edges."""
-        return pictures.plot_graph(self.edges, self._processes, ax)
-
-    def plot_pairs(self, ax: Axes | None = None) -> Axes:
-        """The probability of an edge for every ordered pair."""
-        self._require_draws()
-        return pictures.plot_pairs(self.pairs, self._processes, ax)
-
-    def plot_pulls(self, edge: int = 0, ax: Axes | None = None) -> Axes:
-        """What each topic of the parent does to the child, for this row of `edges`."""
-        if not 0 <= edge < len(self.edges):
-            raise StrettoError(f"There is no edge {edge}: the fit has {len(self.edges)}.")
-        rows = self.edges[["source", "target", "lag"]].iloc[[edge]].merge(self.pulls)
-        return plots.plot_pulls(rows, ax)
-
-    def plot_topic_words(self, process: Any, ax: Axes | None = None) -> Axes:
-        """The words of each topic of one process."""
-        k = process_number(self._assemble.corpus.processes, process, "process")
-        rows = self.topic_words[self.topic_words["process"] == self._processes[k]]
-        return plots.plot_topic_words(rows, ax)
-
-    def plot_topics(self, ax: Axes | None = None) -> Axes:
-        """Each process's likeliest topic, at the start of the first recording."""
-        return plots.plot_topics(self.topics, self._processes, ax)
-
-    def figures(self) -> dict[str, Figure]:
-        figures: dict[str, Any] = {"graph": self.plot_graph().figure}
-        if len(self.edges):
-            if len(self._processes) > _FEW_PROCESSES:
-                figures["matrix"] = plots.plot_scores(self.edges, self._processes).figure
-            figures["pulls"] = plots.pulls_figure(self.pulls)
-        figures["topic_words"] = plots.words_figure(self.topic_words)
-        figures["topics"] = self.plot_topics().figure
-        return figures
-
-    def timeline(self) -> pd.DataFrame:
-        """One span for each run of a process's likeliest topic."""
-        events, slices = self.events, self._problem.slices
-        topic = self.topics["topic"].to_numpy().reshape(len(self._processes), -1)
-        begins = (np.diff(topic, prepend=-1) != 0) | (slices.age == 0)
-        process, first = np.nonzero(begins)
-        last = np.nonzero(np.roll(begins, -1, axis=1))[1]
-        document, names = slices.document[first], [f"topic {s}" for s in range(topic.max() + 1)]
-        return pd.DataFrame(
-            {
-                "document": pd.Categorical.from_codes(document, events.documents),
-                "time": events.time_of(document, slices.bin[first]),
-                "end": events.time_of(document, slices.bin[last] + 1),
-                "row": pd.Categorical.from_codes(process, self._processes),
-                "group": pd.Categorical.from_codes(topic[process, first], pd.Index(names)),
-            }
         )
 
     def _compute_checks(self) -> list[Check]:

@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
-from stretto.report.wording import shortened
+from stretto.results.labels import short_labels
 
 MOST_WORDS = 3
+type Names = dict[tuple[Any, int], str]
 
 
-def topic_names(topic_words: pd.DataFrame) -> dict[tuple[Any, int], str]:
+def topic_names(topic_words: pd.DataFrame) -> Names:
     """By process and topic. Topics of different processes share a name if they share its words.
 
     A word leads if it is likely in the topic, and likelier there than in the process's others.
     """
-    names = {}
+    names, short = {}, short_labels(topic_words["word"].unique(), 24)
     for process, rows in topic_words.groupby("process", sort=False, observed=True):
         table = rows["probability"].to_numpy().reshape(rows["topic"].max() + 1, -1)
         lead = rel_entr(table, table.mean(axis=0)) if len(table) > 1 else table
@@ -24,13 +25,13 @@ def topic_names(topic_words: pd.DataFrame) -> dict[tuple[Any, int], str]:
         for weights in lead:
             words = np.argsort(-weights, kind="stable")[:MOST_WORDS]
             words = np.sort(words[weights[words] >= weights.max() / 3])
-            own.append(", ".join(shortened(word, 24) for word in rows["word"].iloc[words]))
+            own.append(", ".join(short[word] for word in rows["word"].iloc[words]))
         for topic, name in enumerate(own):
             twins = own[:topic].count(name)
             names[process, topic] = name + f" ({twins + 1})" * bool(twins)
     return names
 
 
-def legend_of(names: dict[tuple[Any, int], str]) -> pd.Index:
+def legend_of(names: Names) -> pd.Index:
     """Each name once. Its position sets its colour, in every picture."""
     return pd.Index(list(dict.fromkeys(names.values())))

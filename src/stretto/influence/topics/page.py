@@ -1,5 +1,6 @@
 """What a fit of topics hands to the report."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -9,18 +10,19 @@ from matplotlib.colors import to_hex
 
 from stretto.report import render
 from stretto.report.contents import Card, Contents, Listing, Picture, Row
-from stretto.report.wording import Units, percent, shortened
+from stretto.report.wording import Units, percent
+from stretto.results.labels import short_labels
 from stretto.results.plotting import colour
 
-from ..page import DISPLACES, TERMS, edge_claims, graph_pictures, lead
-from .names import legend_of, topic_names
+from ..page import DISPLACES, TERMS, edge_claims, graph_pictures, lead, short_names
+from ..pictures import when
+from .names import Names, legend_of, topic_names
 
 MOST_CARDS = 40
-type Names = dict[tuple[Any, int], str]
 
 _TERMS = {
     "strength": "how strong edges are",
-    "edge_strength": "the strength of the edge",
+    "edge_strength": "the strength",
     "stickiness": "how long topics last",
     "topic_contrast": "how distinct the topics are",
     "direction_score": "the evidence for this direction over the reverse; above 3 settles it",
@@ -48,21 +50,20 @@ def page(fit: Any) -> str:
     pulls = pulls.set_index(["source", "target", "lag"])
     linked = pd.unique(fit.edges[["source", "target"]].to_numpy().ravel())
     shown = list(dict.fromkeys([*linked, *processes]))[:MOST_CARDS]
-    time_in = fit.topics.groupby("process", observed=True)["topic"].value_counts(normalize=True)
     part = f" These are the {MOST_CARDS} processes with the best supported edges."
     contents = Contents(
         lead="At any time a process is in one topic: a hidden state with its own usual words, "
-        "by which it is named here. " + lead(fit, "A's topic helps to predict B's"),
+        "by which it is named here. " + lead(fit, "A's topic helps to predict B's", False),
         claims=edge_claims(fit, partial(_sentence, pulls=pulls, names=names, units=units)),
         cards_title="Topics",
         cards_lead="Each process has topics of its own. A topic is named by the words that set it "
         "apart, and has the colour of that name throughout." + part * (len(processes) > MOST_CARDS),
-        cards=[_card(fit.topic_words, process, names, time_in[process]) for process in shown],
+        cards=list(_cards(fit, shown, names)),
         pictures=graph_pictures(fit) | _pictures(fit, names),
         listings=_LISTINGS,
         terms=TERMS | _TERMS,
         timeline_lead="The likeliest topic of each process, named by its leading words.",
-        opening=500 * fit.events.width,
+        opening=200 * fit.events.width,
         displaces=DISPLACES,
     )
     return render(fit, contents)
@@ -70,35 +71,38 @@ def page(fit: Any) -> str:
 
 def _sentence(edge: Any, pulls: pd.DataFrame, names: Names, units: Units) -> str:
     pull = pulls.loc[edge.source, edge.target, edge.lag]
-    when = f"{units.duration(edge.lag * units.width, 3)} later"
     return (
-        f"When {shortened(edge.source)} is in “{names[edge.source, pull['parent_topic']]}”, "
-        f"{shortened(edge.target)} is likelier to be in “{names[edge.target, pull['topic']]}” "
-        f"{when if edge.lag else f'within the same {units.duration(units.width, 3)}'}."
+        f"When {edge.source_name} is in “{names[edge.source, pull['parent_topic']]}”, "
+        f"{edge.target_name} is likelier to be in “{names[edge.target, pull['topic']]}” "
+        f"{when(edge.lag, units)}."
     )
 
 
-def _card(topic_words: pd.DataFrame, process: Any, names: Names, time_in: pd.Series) -> Card:
-    legend, rows = legend_of(names), []
-    for topic, words in topic_words[topic_words["process"] == process].groupby("topic"):
-        usual, name = words.nlargest(5, "probability"), names[process, topic]
-        usual = usual[usual["probability"] >= min(0.05, usual["probability"].max())]
-        pairs = zip(usual["word"], usual["probability"], strict=True)
-        mix = ", ".join(f"{shortened(word)} {percent(share)}" for word, share in pairs)
-        cells = [name, str(topic), percent(time_in.get(topic, 0)), mix]
-        rows.append(Row(cells, colour=to_hex(colour(legend.get_loc(name)))))
-    return Card(shortened(process, 80), "", ["topic", "number", "time", "usual words"], rows)
+def _cards(fit: Any, processes: list[Any], names: Names) -> Iterator[Card]:
+    time_in = fit.topics.groupby("process", observed=True)["topic"].value_counts(normalize=True)
+    legend, table = legend_of(names), fit.topic_words
+    titles, short = short_names(fit), short_labels(table["word"].unique(), 24)
+    for process in processes:
+        rows = []
+        for topic, words in table[table["process"] == process].groupby("topic"):
+            usual, name = words.nlargest(5, "probability"), names[process, topic]
+            usual = usual[usual["probability"] >= min(0.05, usual["probability"].max())]
+            pairs = zip(usual["word"], usual["probability"], strict=True)
+            mix = ", ".join(f"{short[word]} ({percent(share)})" for word, share in pairs)
+            cells = [name, str(topic), percent(time_in[process].get(topic, 0)), mix]
+            rows.append(Row(cells, colour=to_hex(colour(legend.get_loc(name)))))
+        yield Card(titles[process], "", ["topic", "number", "share of time", "usual words"], rows)
 
 
 def _pictures(fit: Any, names: Names) -> dict[str, Picture]:
     if not len(fit.edges):
         return {}
-    top = fit.pulls.iloc[np.argmax(fit.pulls["log_odds"])]
+    top, short = fit.pulls.iloc[np.argmax(fit.pulls["log_odds"])], short_names(fit)
     pulls = Picture(
         "For each edge, red marks the topics of the target that a topic of the source makes "
         "likelier, and blue those that it makes rarer.",
         f"A heat map of topic by topic for each edge. The strongest pull is from "
-        f"{names[top['source'], top['parent_topic']]} in {shortened(top['source'])} to "
-        f"{names[top['target'], top['topic']]} in {shortened(top['target'])}.",
+        f"{names[top['source'], top['parent_topic']]} in {short[top['source']]} to "
+        f"{names[top['target'], top['topic']]} in {short[top['target']]}.",
     )
     return {"pulls": pulls}

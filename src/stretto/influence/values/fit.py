@@ -5,31 +5,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from stretto.data.covariates import read_covariates, to_arrays
 from stretto.data.reading import read_events
 from stretto.models.direct import Floats
-from stretto.results.plotting import GREY, colour, new_figure, plain
 from stretto.results.score import BLOCKS, Score, block_of
 from stretto.samplers.values.step import ValueStep
 
 from ..direct import DirectFit
+from . import plots
 from .checks import predictive_checks
 from .page import page
 from .problem import ValueProblem
 from .tables import summarise
-
-MOST_ROWS = 40
 
 
 class ValueFit(DirectFit):
     """Which measurements move which, at what lag and by how much."""
 
     kind = "values"
-    _page = page
+    _page, figures, plot_effects = page, plots.figures, plots.plot_effects
     _problem_type, _step_type = ValueProblem, ValueStep
     _weights, _traced = "effect", ("link_effect",)
     _summarise, _checked = staticmethod(summarise), staticmethod(predictive_checks)
@@ -64,32 +60,6 @@ class ValueFit(DirectFit):
         states = self._unlinked
         unlinked = {name: np.mean([state[name] for state in states], axis=0) for name in states[0]}
         return Score(by_block(self.arrays), by_block(unlinked), events.total)
-
-    def plot_effects(self, ax: Axes | None = None, edges: pd.DataFrame | None = None) -> Axes:
-        """Each effect with its 95% interval, for rows of `fit.edges`: by default the first 40."""
-        shown = self.edges[:MOST_ROWS] if edges is None else edges
-        axes, place = ax or new_figure(7, 1.3 + 0.22 * len(shown)).subplots(), np.arange(len(shown))
-        shades = [colour(0) if settled else GREY for settled in shown["settled"]]
-        axes.hlines(place, shown["effect_low"], shown["effect_high"], shades)
-        axes.scatter(shown["effect"], place, c=shades or None, s=18, zorder=3)
-        axes.axvline(0, color="black", linewidth=0.6)
-        unit = " s" * self.events.timestamps
-        names = [
-            f"{plain(edge.source, 20)} → {plain(edge.target, 20)}, "
-            + (f"{edge.delay:g}{unit} later" if edge.lag else "at once")
-            for edge in shown.itertuples()
-        ]
-        axes.set_yticks(place, names, size=8)
-        axes.set(ylim=(max(len(shown), 1) - 0.5, -0.5), xlabel="effect, in standard deviations")
-        axes.set_title("95% intervals; grey if the direction is not settled", loc="left", size=10)
-        return axes
-
-    def figures(self) -> dict[str, Figure]:
-        figures: dict[str, Any] = {"graph": self.plot_graph().figure}
-        if len(self.edges):
-            figures["effects"] = self.plot_effects().figure
-        figures["pairs"] = self.plot_pairs().figure
-        return figures
 
     def timeline(self) -> pd.DataFrame:
         """One span for each run of a process in the highest or the lowest third of its values."""

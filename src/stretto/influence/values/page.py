@@ -5,9 +5,10 @@ from typing import Any
 
 from stretto.report import render
 from stretto.report.contents import Contents, Picture
-from stretto.report.wording import Units, listed, number, shortened
+from stretto.report.wording import Units, listed, number
 
-from ..page import DISPLACES, TERMS, edge_claims, edge_title, graph_pictures, lead
+from ..page import DISPLACES, TERMS, edge_claims, graph_pictures, lead, named_edges
+from ..pictures import when
 
 _TERMS = {
     "link_effect": "the effect",
@@ -17,7 +18,7 @@ _TERMS = {
 
 
 def page(fit: Any) -> str:
-    sizes = (f"{number(e.effect, 2)} for {edge_title(e)}" for e in fit.edges[:4].itertuples())
+    sizes = (f"{number(e.effect, 2)} for {e.title}" for e in named_edges(fit)[:4].itertuples())
     effects = Picture(
         "How far the target moves when the source is one standard deviation higher.",
         f"Each edge's effect as a point on its 95% interval: {listed(sizes)}.",
@@ -29,6 +30,7 @@ def page(fit: Any) -> str:
         terms=TERMS | _TERMS,
         timeline_lead="When each process is in the highest or the lowest third of its values.",
         opening=500 * fit.events.width,
+        figures_first=True,
         displaces=DISPLACES,
     )
     return render(fit, contents)
@@ -37,9 +39,8 @@ def page(fit: Any) -> str:
 def _sentence(edge: Any, units: Units) -> str:
     sign = 1 if edge.effect > 0 else -1
     low, high = sorted([sign * edge.effect_low, sign * edge.effect_high])
-    when = f"{units.duration(edge.delay, 3)} later" if edge.lag else "at the same time"
     return (
-        f"When {shortened(edge.source)} is one standard deviation higher, {shortened(edge.target)} "
-        f"is {abs(edge.effect):.2f} of one {'higher' if sign > 0 else 'lower'} "
-        f"({low:.2f} to {high:.2f}) {when}."
+        f"When {edge.source_name} is one standard deviation (sd) higher, {edge.target_name} is "
+        f"{abs(edge.effect):.2f} sd {'higher' if sign > 0 else 'lower'} "
+        f"({low:.2f} to {high:.2f}) {when(edge.lag, units)}."
     )
