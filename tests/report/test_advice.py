@@ -70,6 +70,7 @@ def test_continuing_names_the_folder_and_the_edited_model():
 def test_a_fit_from_python_gets_keywords(command):
     steps = Adviser(commands_in(command), PROCESSES).steps
     assert steps("Try --max-delay 30min and --draws 600.") == ["max_delay='30min', draws=600"]
+    assert steps("Leave out --draws 0.") == ["leave out draws"]
     assert steps("As with --forbid x,y,1.") == ["forbid=[('x', 'y', 1)]"]
     assert steps("`stretto continue --draws 50` adds more.") == ["fit = fit.sample_more(50)"]
 

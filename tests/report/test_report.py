@@ -62,6 +62,30 @@ def test_a_card_has_the_words_in_order_and_the_occurrences_over_one_another(open
         assert len(set(re.findall(r"M(\d+)", dots.get_attribute("d")))) == 1
 
 
+def test_a_card_says_what_covariates_do_to_its_motif(planted):
+    fit = planted()
+    rows = [
+        ("motif", 1, "song", np.log(3), np.log(2), np.log(4.5)),
+        ("motif", 1, "speed", -0.0021, -0.003, -0.001),
+        ("motif", 1, "light", 0.1, -0.2, 0.4),
+        ("background", None, "noise", 1.0, 0.5, 1.5),
+    ]
+    columns = ["rate_of", "motif", "covariate", "effect", "low", "high"]
+    fit.tables["effects"] = pd.DataFrame(rows, columns=columns).astype({"motif": "Int64"})
+    first, second = re.findall(r"<article.*?</article>", fit._page(), re.DOTALL)
+    assert "of song multiplies its rate by 3 (95%: 2 to 4.5)" in first
+    assert "of speed multiplies its rate by 0.9979 (95%: 0.997 to 0.999)" in first
+    assert "not shown to depend on light." in first and "its rate" not in second.lower()
+
+
+def test_a_link_to_a_folded_card_opens_it(opened, planted, monkeypatch):
+    monkeypatch.setattr("stretto.report.page.FIRST_CARDS", 1)
+    page = opened(planted())
+    expect(page.locator("#card-1")).to_be_hidden()
+    page.get_by_role("link", name="Motif 2").click()
+    expect(page.locator("#card-1")).to_be_in_viewport()
+
+
 def test_users_text_stays_text(opened, planted):
     fit = planted(labels=[HOSTILE, *"bcdef"])
     fit.settings |= {"note": HOSTILE, "command": f"stretto motifs '{HOSTILE}' --out x"}
@@ -144,6 +168,12 @@ def test_each_edge_of_rates_has_a_sentence_and_its_certainty(opened, alarms):
     expect(page.locator("#findings")).to_contain_text("The chief root cause is link")
     page.click("#next")
     expect(page.locator("#pointed")).to_contain_text(re.compile(r"cascade \d+: root_process"))
+    page.get_by_role("button", name="set off by route").click()
+    page.locator("canvas").press("ArrowRight")
+    read = re.fullmatch(
+        r"timeout at (.*): set off by route, in cascade (\d+)", page.inner_text("#pointed")
+    )
+    assert int(read[2]) in set(alarms.causes.loc[alarms.causes["time"] == read[1], "root"])
 
 
 def test_uncertain_edges_say_why(opened, gauges):

@@ -98,5 +98,6 @@ def graph_pictures(fit: Any) -> dict[str, Picture]:
         "Each row is a source and each column a target. The darker a cell, the more evidence.",
         f"A matrix of all pairs of processes, with {counted(len(edges), 'edge')}. "
         f"{busiest.index[0]} sends the most, {busiest.iloc[0]}.",
+        0.72,
     )
     return {"graph": graph, "pairs": matrix, "matrix": matrix}

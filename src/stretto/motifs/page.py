@@ -62,6 +62,10 @@ TERMS = {
 }
 _LISTINGS = {
     "summary": Listing("One row for each motif.", ["events"]),
+    "effects": Listing(
+        "One unit more of a covariate multiplies the rate of a motif, or of the background, by "
+        "`rate_ratio`. `effect` is its logarithm, with a 95% interval from `low` to `high`."
+    ),
     "motifs": Listing("The `probability` that an event of a motif has this word and lag."),
     "occurrences": Listing(
         "When each motif occurs, and the `probability` that it does.", ["probability", "events"]
@@ -86,7 +90,10 @@ def page(fit: Any) -> str:
         "share of its events. Beside them its occurrences are laid over one another: a dot is "
         "an event, grey if it is not the motif's own, and the shade is what the model expects."
         + cards,
-        cards=[_card(portraits, *pair) for pair in zip(motifs[:MOST_MOTIFS], claims, strict=False)],
+        cards=[
+            _card(portraits, one, claim, _effects(fit, one.number))
+            for one, claim in zip(motifs[:MOST_MOTIFS], claims, strict=False)
+        ],
         pictures=_pictures(portraits),
         listings=_LISTINGS,
         terms=TERMS,
@@ -163,7 +170,7 @@ def _times(count: int) -> str:
     return "once" if count == 1 else f"{count:,} times"
 
 
-def _card(portraits: Portraits, one: Portrait, claim: Claim) -> Card:
+def _card(portraits: Portraits, one: Portrait, claim: Claim, effects: str) -> Card:
     units, laid = portraits.units, portraits.overlay(one.number, MOST_OVERLAID)
     name, unit = units.suiting(one.duration)
 
@@ -187,7 +194,7 @@ def _card(portraits: Portraits, one: Portrait, claim: Claim) -> Card:
     note += f" Other words make up {percent(rest)}." * bool(rest >= 0.005)
     return Card(
         claim.title,
-        _how_often(portraits, one),
+        _how_often(portraits, one) + effects,
         [
             "word",
             "delay" + f" ({name})" * units.seconds,
@@ -223,6 +230,26 @@ def _how_often(portraits: Portraits, one: Portrait) -> str:
     if not one.about.get("ordered", True):
         text += " Its words coincide, but their order is not shown to matter."
     return text
+
+
+def _effects(fit: Any, motif: int) -> str:
+    """What each covariate does to the rate at which the motif occurs."""
+    if "effects" not in fit.tables:
+        return ""
+    table, text, unclear = fit.tables["effects"], "", []
+    for row in table[(table["rate_of"] == "motif") & table["motif"].isin([motif])].itertuples():
+        if row.low <= 0 <= row.high:
+            unclear.append(row.covariate)
+            continue
+        ratio, low, high = map(_factor, (row.effect, row.low, row.high))
+        text += f" One unit more of {row.covariate} multiplies its rate by {ratio}"
+        text += f" (95%: {low} to {high})."
+    return text + f" Its rate is not shown to depend on {listed(unclear)}." * bool(unclear)
+
+
+def _factor(log: float) -> str:
+    """A factor near 1 needs the digits of its distance from 1."""
+    return number(np.exp(log), 2 + int(np.clip(np.ceil(-np.log10(abs(log))), 0, 9)))
 
 
 def _pictures(portraits: Portraits) -> dict[str, Picture]:

@@ -69,9 +69,12 @@ def motif_figure(portraits: Portraits, motifs: Any = None) -> Figure:
         figure = new_figure(6, 1)
         figure.text(0.5, 0.5, "No motif was found.", ha="center", va="center")
         return figure
-    columns = min(len(shown), 3 if len(shown) in (5, 6, 9) else 4)
-    rows, words = -(-len(shown) // columns), max(portraits.motifs[k].words.size for k in shown)
-    figure = new_figure(1 + 2.4 * columns, 0.3 + (1.2 + 0.11 * max(words, 8)) * rows)
+    longest = max(len(portraits.labels[w]) for k in shown for w in portraits.motifs[k].words)
+    words = max(portraits.motifs[k].words.size for k in shown)
+    width = 2.2 + 0.065 * longest
+    columns = min(len(shown), 3 if len(shown) in (5, 6, 9) else 4, int(11 / width))
+    rows = -(-len(shown) // columns)
+    figure = new_figure(0.6 + width * columns, 0.3 + (1.2 + 0.11 * max(words, 8)) * rows)
     for k, number in enumerate(shown):
         axes = plot_motif(portraits, number, figure.add_subplot(rows, columns, k + 1))
         axes.set_ylabel("word" * (k % columns == 0))

@@ -124,6 +124,7 @@ class Portraits:
                     order.argsort()[self.word], self.events.words[order]
                 ),
                 "group": pd.Categorical.from_codes(group, pd.Index(names)),
+                "span": self.assignments.get("occurrence"),
             }
         )
 

@@ -149,8 +149,10 @@ def _keywords(course: list[Change]) -> str:
 
 def _keyword(change: Change) -> str:
     name = change.option.removeprefix("--").replace("-", "_")
+    if change.option in _FLAGS:
+        return f"{name}={not change.dropped}"
     if change.value is None or change.dropped:
-        return f"{name}={not change.dropped if change.option in _FLAGS else None}"
+        return f"leave out {name}"
     if change.option in _REPEATED:
         return f"{name}=[{(*change.value[:2], *map(int, change.value[2:]))!r}]"
     (text,) = change.value

@@ -85,6 +85,7 @@ class Spans:
 
     `table` has document, start, end and whatever else is worth showing. Its index gives the
     numbers. `group` has each row's colour in the timeline, if any, and `weight` its importance.
+    The timeline's marks may give the number that each belongs to, as `span`.
     """
 
     noun: str

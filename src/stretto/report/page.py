@@ -24,6 +24,7 @@ from .wording import Units, counted, listed, number
 
 FIRST_CLAIMS = 5  # Others are folded, so that the verdict's reasons stay near the top.
 MOST_CLAIMS = 200
+FIRST_CARDS = 6
 
 
 def render(fit: Fit, contents: Contents | None = None) -> str:
@@ -49,6 +50,7 @@ def render(fit: Fit, contents: Contents | None = None) -> str:
         title=kind.title,
         contents=contents,
         claims=(contents.claims[:FIRST_CLAIMS], contents.claims[FIRST_CLAIMS:MOST_CLAIMS]),
+        first_cards=FIRST_CARDS,
         units=units,
         terms=terms,
         plainly=partial(in_plain_words, quantities=list(diagnostics["quantity"]), terms=terms),

@@ -104,11 +104,12 @@ def draw_marks(
     start, end, key = on_axis(start[inside], events), on_axis(end[inside], events), []
     sure = marks["probability"].to_numpy()[inside] if "probability" in marks else np.ones(y.size)
     names = plain_labels(groups, 36)
+    reach = max(0.4, len(rows) / (50 * _inches(axes)[1]))  # A tick stays visible among many rows.
     for k in np.unique(group):
         shade, mine, point = colour(k) if k >= 0 else GREY, group == k, start == end
         style: dict[str, Any] = {"rasterized": y.size > _FEW_MARKS, "zorder": 2}
         if (at := mine & point).any():  # One broken line draws far sooner than many short ones.
-            ticks = (y[at, None] + [-0.4, 0.4, np.nan]).ravel()
+            ticks = (y[at, None] + [-reach, reach, np.nan]).ravel()
             axes.plot(start[at].repeat(3), ticks, c=shade, lw=1.3, solid_capstyle="butt", **style)
         if (at := mine & ~point).any():
             x = np.column_stack([start[at], start[at], end[at], end[at]])

@@ -26,6 +26,7 @@ async function unpack() {
     duration: new Float32Array(buffer, 8 * n, n),
     row: new Int32Array(buffer, 12 * n, n),
     group: new Int32Array(buffer, 16 * n, n),
+    span: new Int32Array(buffer, 20 * n, n),
   };
 }
 
@@ -249,9 +250,10 @@ function describeMark(i) {
   const within = spans.filter((span) => (
     span.home === view.document && goesWith(span, marks.group[i]) && span.from <= time && time <= span.to
   ));
-  const numbers = within.slice(0, 3).map((span) => span.number).join(", ");
+  const own = spans.find((span) => span.number === marks.span[i]);
+  const numbers = (own ? [own] : within.slice(0, 3)).map((span) => span.number).join(", ");
   return `${data.rows[row]} at ${moment(time)}${end}${high > low ? ` (${high - low + 1} events)` : ""}: `
-    + data.groups[marks.group[i]].name + (numbers && `, during ${data.spans.noun} ${numbers}`);
+    + data.groups[marks.group[i]].name + (numbers && `, ${own ? "in" : "during"} ${data.spans.noun} ${numbers}`);
 }
 
 function describeSpan({ number, cells }) {

@@ -40,12 +40,14 @@ def pack_timeline(
     if "end" in marks and marks["end"].notna().any():
         duration = np.nan_to_num(_in_bins(events, document, marks["end"]) - time)
     row, group = marks["row"].cat, marks["group"].cat
+    span = pd.Series(marks.get("span"), marks.index, "Int32")
     kept = np.lexsort((row.codes, time, document))[:MOST_MARKS]
     columns = (
         np.diff(time[kept], prepend=0).astype("<f8"),
         duration[kept].astype("<f4"),
         row.codes.to_numpy()[kept].astype("<i4"),
         group.codes.to_numpy()[kept].astype("<i4") + 1,
+        span.to_numpy("<i4", na_value=-1)[kept],
     )
     sizes = np.bincount(document[kept], minlength=len(documents))
     lengths = events.spans[: len(documents)].astype(float)

@@ -50,6 +50,7 @@ def timeline(fit: Any) -> pd.DataFrame:
     return causes[["document", "time"]].assign(
         row=pd.Categorical(causes["process"].astype(object), _in_causal_order(fit)),
         group=pd.Categorical(group, [OWN, *dict.fromkeys(names.values())]),
+        span=causes["root"],
     )
 
 
@@ -97,7 +98,8 @@ def _responses_figure(fit: Any, edges: pd.DataFrame) -> Figure:
         axes.set(xlabel="", ylabel="")
     figure.supxlabel(labels[0], fontsize=10)
     figure.supylabel(labels[1], fontsize=10)
-    which = "each edge" if len(edges) == len(fit.edges) else f"{len(edges)} of {len(fit.edges)}"
+    part = f"{len(edges)} of {len(fit.edges)} edges"
+    which = "each edge" if len(edges) == len(fit.edges) else part
     figure.suptitle(f"The response along {which}, with 95% bands", x=0.01, ha="left", size=10)
     return figure
 

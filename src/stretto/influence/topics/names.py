@@ -9,6 +9,7 @@ from scipy.special import rel_entr
 from stretto.results.labels import short_labels
 
 MOST_WORDS = 3
+MOST_LETTERS = 40  # in a name of several words
 type Names = dict[tuple[Any, int], str]
 
 
@@ -24,7 +25,9 @@ def topic_names(topic_words: pd.DataFrame) -> Names:
         own = []
         for weights in lead:
             words = np.argsort(-weights, kind="stable")[:MOST_WORDS]
-            words = np.sort(words[weights[words] >= weights.max() / 3])
+            letters = np.cumsum([len(short[word]) for word in rows["word"].iloc[words]])
+            leading = (weights[words] >= weights.max() / 3) & (letters <= MOST_LETTERS)
+            words = np.sort(words[: max(leading.sum(), 1)])
             own.append(", ".join(short[word] for word in rows["word"].iloc[words]))
         for topic, name in enumerate(own):
             twins = own[:topic].count(name)
