@@ -28,7 +28,10 @@ def rate_model(data: RateData) -> pm.Model:
         edge = Edges("edge", probability, data, dims=("source", "target"))
 
         # How many events one event sets off in each window. Edges share their usual delays.
-        profile = pm.LogNormal("profile", np.log(0.8 / data.windows), 1.5, dims="window")
+        # The profile's sum has mean 2.5, and one variance whatever the number of windows.
+        sigma = np.sqrt(np.log1p(data.windows / 2))
+        mu = np.log(2.5 / data.windows) - sigma**2 / 2
+        profile = pm.LogNormal("profile", mu, sigma, dims="window")
         weakness = pm.Gamma("weakness", 8.0, 1.0)  # A light tail: a faint tie is seldom an edge.
         response = Responses(
             "response", edge, profile, weakness, data, dims=("source", "target", "window")

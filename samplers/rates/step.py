@@ -12,16 +12,18 @@ from scipy.special import gammaln, logit
 from stretto.models.direct import REQUIRED, EdgesRV, Floats
 from stretto.models.rates.distributions import ResponsesRV, TimedEventsRV
 from stretto.models.rates.intensity import TINY, Parameters, weights_of
+from stretto.models.rates.streams import ECHOES
 
 from ..direct import DirectStep, summed_terms
 from ..hyperparameters import Point
-from . import kernels
+from . import kernels, trades
 from .precedents import precedents_of
 
 _FACTORS = ("level", "base", "gain")
 _SETTLING = 10  # draws of warm-up before the first edge is offered
 _UNLIKELY = 6.0  # An edge with longer log odds against it is not offered at every draw.
 _HYPERPARAMETERS_EVERY = 2  # draws
+_MOST_TRADES = 8  # of one link in one draw
 _ENTRIES_A_PAIR = 200  # What offering an edge costs, besides its entries.
 
 
@@ -56,6 +58,10 @@ class RateStep(DirectStep):
         # Unlikely edges take turns, at a cost below that of the rest of a draw.
         cost = self.precedents.event.size + _ENTRIES_A_PAIR * streams.processes**2
         self.least_visits = min(1.0, (streams.time.size / 2 + 60_000) / cost)
+        # The more of a link's windows hold a cause at a usual event, the more trades it needs.
+        filled = (self.precedents.last - self.precedents.first) / np.diff(streams.first).clip(1)
+        filled -= len(ECHOES) * np.eye(streams.processes)
+        self.trades = (2 * filled).astype(np.int64).clip(0, _MOST_TRADES)
 
     def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
         state = self.state_of(point)
@@ -66,6 +72,7 @@ class RateStep(DirectStep):
         floor, rate = self.rates(state)
         if not (self.tune and self.iter_count < min(_SETTLING, self.warm_up // 2)):
             self._offer_edges(state, priors, floor, rate)
+        self._trade_links_for_base(state, priors, floor, rate)
         self.memory |= {"of": state["response"], "rate": rate}
         return self.finish(point, state, self.log_likelihood(state, rate))
 
@@ -175,6 +182,33 @@ class RateStep(DirectStep):
         factor = np.exp(step * (self.rng.exponential(size=ratio.size) > -ratio)[:, None])
         level *= factor
         base /= factor
+
+    def _trade_links_for_base(
+        self, state: Point, priors: Point, floor: Floats, rate: Floats
+    ) -> None:
+        streams, (precedents, links, weight, widths) = self.streams, self._links(state)
+        links = links.repeat(self.trades[tuple(links.T)], axis=0)
+        if not len(links):
+            return
+        source, target = links.T
+        own, prior = source == target, np.zeros((2, len(links), widths.size))
+        for rows, edges, bursts in zip(prior, priors["response"], priors["burst"], strict=True):
+            edges = np.broadcast_to(edges, self.open.shape)[source[~own], target[~own]]
+            rows[~own, : streams.edge_windows] = edges
+            bursts = np.broadcast_to(bursts, state["burst"].shape)[target[own]]
+            rows[np.ix_(own, streams.own_windows)] = bursts
+        is_open = streams.open[source, target]
+        alpha, beta = prior[0] * is_open, 1 / np.where(is_open, prior[1], np.inf)
+        base, shape, scale = np.broadcast_arrays(state["base"], *priors["base"])
+        expected = base * self._exposure("base", state, ())
+        background = np.column_stack([x.sum(axis=1) for x in (expected, shape, base / scale)])
+        given = alpha, beta, self.exposure, widths, background, self.rng
+        factor = trades.trade(rate, floor, streams.first, precedents, links, weight, *given)
+        state["base"] *= factor[:, None]
+        state["response"][source[~own], target[~own]] = weight[
+            source[~own], target[~own], : streams.edge_windows
+        ]
+        state["burst"][target[own]] = weight[target[own], target[own]][:, streams.own_windows]
 
     def _exposure(self, name: str, state: Point, live: tuple[NDArray, ...]) -> Floats:
         """How many events a variable would account for if it were 1."""

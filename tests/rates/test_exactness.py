@@ -14,7 +14,8 @@ from stretto.models.rates.background import Background, Curves
 from stretto.models.rates.intensity import Parameters, draw_events
 from stretto.models.rates.streams import Streams
 from stretto.samplers import RateStep
-from stretto.samplers.rates import kernels
+from stretto.samplers.rates import kernels, trades
+from stretto.samplers.rates.precedents import precedents_of
 
 # (process, document, tick). Two share a tick, and one has two causes in one window.
 EVENTS = [(0, 0, 3), (1, 0, 3), (0, 0, 4), (1, 0, 5), (2, 0, 6), (1, 1, 2), (2, 1, 3), (0, 1, 38)]
@@ -171,6 +172,31 @@ def test_the_drive_levels_and_hyperparameters_match_importance_sampling():
     chain = run(model, 1200)
     for name, values in prior.items():
         assert distance(chain[name], np.average(values, axis=0, weights=importance)) < 3.5, name
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_trades_keep_the_posterior_along_their_line_unless_a_jacobian_is_lost(lost):
+    """Only the window of one tick is in use, so the ratio of its weight to the base is all."""
+    streams, rng = data_of().streams, np.random.default_rng(0)
+    at, total = (x[..., 0, 1, 1] for x in features(streams))
+    at, precedents = at[[j == 1 for j, _, _ in EVENTS]], precedents_of(streams)
+    grid = np.linspace(0, 2, 2001)[1:-1, None]  # Events that the link expects, of 2 in all.
+    w, base = grid / total, (2 - grid) / 10
+    density = (
+        np.prod(base + w * at, axis=1, keepdims=True) * w**0.5 * base * np.exp(-2 * w - 3 * base)
+    )
+
+    weight, base, drawn = np.zeros(streams.open.shape), 0.1, []
+    weight[0, 1, 1], exposure = 1 / total, streams.exposure(np.zeros(len(EVENTS), int), 1)[0]
+    alpha, links = np.tile(np.eye(6)[1] * (1.5 - lost), (10, 1)), np.tile([0, 1], (10, 1))
+    for _ in range(4000):
+        floor = np.full(len(EVENTS), base)
+        rate, background = floor.copy(), np.tile([10 * base, 2.0, 3 * base], (3, 1))
+        kernels.add_links(rate, precedents, links[:1], weight, streams.widths)
+        given = weight, alpha, alpha * 0 + 2, exposure, streams.widths, background, rng
+        base *= trades.trade(rate, floor, streams.first, precedents, links, *given)[1]
+        drawn.append(weight[0, 1, 1])
+    assert (distance(np.array(drawn), np.average(w, weights=density)) > 3) == lost
 
 
 def test_the_generator_draws_from_the_density():

@@ -158,7 +158,7 @@ def test_motifs_become_processes_named_by_their_words():
     assert sliced.processes.tolist() == ["motif 1", "motif 2"]
     for processes in (sliced, timed):
         rows = read_streams(processes, {}).to_frame()[["time", "process"]]
-        assert rows.to_numpy().tolist() == [[3, "a, b"], [7, "b, a, c"], [50, "a, b"]]
+        assert rows.to_numpy().tolist() == [[3, "a+b"], [7, "b+a+c"], [50, "a+b"]]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What fits of rates and of values have in common."""
 
+import shlex
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
@@ -228,7 +229,7 @@ def _about_edges(edges: pd.DataFrame, draws: Draws, processes: list[str]) -> Ite
         return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
 
     def option(rows: pd.DataFrame) -> str:
-        return f"{rows['source'].iloc[0]},{rows['target'].iloc[0]}"
+        return shlex.quote(rows[["source", "target"]][:1].to_csv(header=False, index=False).strip())
 
     if (apart := np.argwhere(np.ptp(draws.by_chain, axis=0) > _APART)).size:
         names = np.array(processes)[apart[:, :2]]

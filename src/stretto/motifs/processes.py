@@ -41,7 +41,7 @@ def _names(summary: pd.DataFrame | None, motifs: int) -> list[str]:
     """Its leading words, with the motif's number where those are another's too."""
     if summary is None:
         return [f"motif {m + 1}" for m in range(motifs)]
-    names = pd.Series([", ".join(str(w).split(", ")[:NAMING_WORDS]) for w in summary["words"]])
+    names = pd.Series(["+".join(str(w).split(", ")[:NAMING_WORDS]) for w in summary["words"]])
     numbered = names + " (motif " + summary["motif"].astype(str).to_numpy() + ")"
     return names.mask(names.duplicated(keep=False), numbered).tolist()
 

@@ -1,0 +1,74 @@
+"""Trade events between a link and its target's background, with the causes summed out.
+
+Where most events have a source's just before them, the link is nearly a constant, and draws that
+are given each event's cause move it by only a few events at a time.
+"""
+
+from math import exp, log
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stretto.models.compiled import compiled
+
+from .precedents import Precedents
+
+
+@compiled(error_model="numpy")
+def trade(
+    rate: NDArray,
+    floor: NDArray,
+    begins: NDArray,
+    precedents: Precedents,
+    links: NDArray,
+    weight: NDArray,
+    alpha: NDArray,
+    beta: NDArray,
+    exposure: NDArray,
+    widths: NDArray,
+    background: NDArray,
+    rng: np.random.Generator,
+) -> NDArray:
+    """For each link, scale some adjacent windows and the background so that the number of events
+    that they expect together stays the same. The log of their ratio takes a Metropolis step.
+
+    `alpha` and `beta` hold a row for each link. `background` holds one for each process: the events
+    that it expects, the sum of its Gamma shapes, and that of its values times their Gamma rates.
+    Returns the factor on each process's background.
+    """
+    first, last, event, window, causes = precedents
+    factor = np.ones(len(background))
+    for link in range(len(links)):
+        i, j = links[link, 0], links[link, 1]
+        ends = rng.integers(0, widths.size), rng.integers(0, widths.size)
+        low, high = min(ends), max(ends) + 1
+        expected = shape = price = 0.0
+        for b in range(low, high):
+            expected += weight[i, j, b] * exposure[i, b]
+            shape += alpha[link, b]
+            price += weight[i, j, b] * beta[link, b]
+        if expected < 1e-100:
+            continue
+        others = background[j, 0] * factor[j]
+        tilt = exp(rng.standard_normal() * 30 ** -rng.random())
+        down = (expected + others) / (expected * tilt + others)
+        up = down * tilt
+
+        change = (down - 1) * floor[begins[j] : begins[j + 1]]
+        for e in range(first[i, j], last[i, j]):
+            if low <= window[e] < high:
+                height = weight[i, j, window[e]] / widths[window[e]]
+                change[event[e] - begins[j]] += (up - 1) * height * causes[e]
+        ratio = shape * log(up) - (up - 1) * price
+        ratio += background[j, 1] * log(down) - (down - 1) * background[j, 2] * factor[j]
+        product = 1.0
+        for n in range(change.size):
+            product *= 1 + change[n] / rate[begins[j] + n]
+            if not 1e-100 < product < 1e100:
+                ratio, product = ratio + log(product), 1.0
+        if rng.standard_exponential() > -ratio - log(product):
+            rate[begins[j] : begins[j + 1]] += change
+            floor[begins[j] : begins[j + 1]] *= down
+            weight[i, j, low:high] *= up
+            factor[j] *= down
+    return factor
