@@ -58,7 +58,7 @@ def test_timestamps_keep_their_clock(planted):
     first = num2date(drawn(axes)[to_hex(colour(0))][0])
     assert abs(first - (SINCE + pd.Timedelta("100s"))) < pd.Timedelta("1ms")
     assert axes.get_xlabel() == "time (Asia/Kolkata)" and to_png(axes.figure)
-    assert "09:02" in [label.get_text() for label in axes.get_xticklabels()]
+    assert "09:02:00" in [label.get_text() for label in axes.get_xticklabels()]
 
 
 def test_by_default_a_sequence_is_wide_enough_to_slope(planted):

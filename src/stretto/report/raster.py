@@ -95,7 +95,7 @@ def draw_marks(
 ) -> Axes:
     """`marks` is laid out as `Fit.timeline` is. `among` has all rows, if it holds only some."""
     rows, groups = marks["row"].cat.categories, marks["group"].cat.categories
-    axes = ax or new_figure(10, np.clip(2 + 0.06 * (len(rows) + len(groups)), 3.2, 8)).subplots()
+    axes = ax or new_figure(10, np.clip(2 + 0.08 * (len(rows) + len(groups)), 3.2, 8)).subplots()
     marks = marks[marks["document"] == events.documents[window.document]]
     start = as_numbers(marks["time"])
     end = np.fmax(start, as_numbers(marks["end"])) if "end" in marks else start
@@ -140,7 +140,7 @@ def label_rows(axes: Axes, rows: pd.Index, among: pd.Index) -> None:
     labels = np.array(plain_labels(among, 24), object)[among.get_indexer(rows)]
     pitch = 72 * _inches(axes)[1] / max(len(rows), 1)
     ticks = np.arange(0, len(rows), int(np.ceil(5.6 / pitch)))
-    axes.set_yticks(ticks, labels[ticks].tolist(), size=np.clip(pitch, 7, 9))
+    axes.set_yticks(ticks, labels[ticks].tolist(), size=np.clip(0.8 * pitch, 7, 9))
     axes.set_ylim(max(len(rows), 1) - 0.5, -0.5)
 
 
@@ -156,7 +156,9 @@ def _label_time(axes: Axes, events: Events, units: Units, window: Window) -> Non
         dates = AutoDateLocator(tz=zone, minticks=3, maxticks=8)
         axes.xaxis_date(zone)
         axes.xaxis.set_major_locator(dates)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(dates, tz=zone))
+        forms = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S.%f"]
+        zeros = ["", "%Y", "%d %b", "%d %b", "%H:%M", forms[-1]]
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(dates, zone, forms, None, zeros))
         unit = f" ({events.timezone})" * bool(events.timezone)
     else:
         axes.ticklabel_format(axis="x", useOffset=False)

@@ -89,9 +89,12 @@ def _cards(fit: Any, processes: list[Any], names: Names) -> Iterator[Card]:
             usual = usual[usual["probability"] >= min(0.05, usual["probability"].max())]
             pairs = zip(usual["word"], usual["probability"], strict=True)
             mix = ", ".join(f"{short[word]} ({percent(share)})" for word, share in pairs)
-            cells = [name, str(topic), percent(time_in[process].get(topic, 0)), mix]
+            cells = [
+                name,
+                f"Topic {topic}, {percent(time_in[process].get(topic, 0))} of the time: {mix}",
+            ]
             rows.append(Row(cells, colour=to_hex(colour(legend.get_loc(name)))))
-        yield Card(titles[process], "", ["topic", "number", "share of time", "usual words"], rows)
+        yield Card(titles[process], "", ["name", "usual words"], rows)
 
 
 def _pictures(fit: Any, names: Names) -> dict[str, Picture]:
