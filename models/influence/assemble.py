@@ -66,6 +66,11 @@ class Corpus:
     def term_process(self) -> Integers:
         return np.repeat(np.arange(len(self.counts)), np.diff(self.first_term))
 
+    @cached_property
+    def free_covariates(self) -> int:
+        """How many are not combinations of the others."""
+        return int(np.linalg.matrix_rank(self.drivers)) if self.covariates else 0
+
     def vocabulary(self, process: int) -> slice:
         """Where a process's words lie among the terms."""
         return slice(self.first_term[process], self.first_term[process + 1])

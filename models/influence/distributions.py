@@ -19,7 +19,7 @@ from .transitions import simulate_topics
 TABLES = ("initial", "persistence", "influence", "drive", "interaction")
 
 # The generators work on whole arrays, so object mode costs nothing.
-warnings.filterwarnings("ignore", "Numba will use object mode to run \\w*(Graph|Topics|Words)RV")
+warnings.filterwarnings("ignore", r"Numba will use object mode to run \w*(Graph|Topics|Words)RV")
 
 
 def draw_topic_words(rng: np.random.Generator, concentration: Floats, corpus: Corpus) -> Floats:

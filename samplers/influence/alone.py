@@ -77,7 +77,7 @@ def _choose(corpus: Corpus, k: int, priors: Priors, seed: int) -> Estimate:
 
 def _bic(corpus: Corpus, k: int, estimate: Estimate) -> float:
     n, n_words = estimate.parameters[k].log_words.shape
-    dimension = n * (n_words - 1) + (n + len(corpus.covariates)) * (n - 1)
+    dimension = n * (n_words - 1) + (n + corpus.free_covariates) * (n - 1)
     filled = WordEmission(corpus).filled(k).sum()
     return estimate.log_likelihood - np.log(max(filled, 2)) / 2 * dimension
 

@@ -92,11 +92,10 @@ class CompletedScore:
         return edges if self.space.rules.full_tables else edges[:SHORTLIST]
 
     def log_odds_of_additions(self, k: int, graph: Graph) -> tuple[list[Edge], Floats]:
-        """Of each edge into k that would close no loop. The best few are fitted, and the others
-        pay their price for each parameter."""
-        parents, below = parents_in(graph, k), descendants(graph, k)
-        edges = [e for e in self.space.candidates[k] if e.lag or e.source not in below]
-        if not (edges := [edge for edge in edges if edge not in parents]):
+        """Of each edge into k, whether or not it would close a loop. The best few are fitted, and
+        the others pay their price for each parameter."""
+        parents = parents_in(graph, k)
+        if not (edges := [edge for edge in self.space.candidates[k] if edge not in parents]):
             return [], np.zeros(0)
         gains, free, odds = self._screen(k, parents, edges)
         best = np.argsort(-gains / free, kind="stable")

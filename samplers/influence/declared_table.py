@@ -74,9 +74,10 @@ class DeclaredTable:
     def value(self, table: Floats, prior: Floats) -> Floats:
         return table if self.plain else (table - prior[3]) / prior[4]
 
-    def log_density(self, table: Floats, prior: Floats) -> float:
+    def log_density(self, table: Floats, prior: Floats, where: Any = True) -> float:
         location, scale, nu = prior[:3]
-        return np.sum(self.tails.log_density((table - location) / scale, nu) - np.log(scale))
+        terms = self.tails.log_density((table - location) / scale, nu) - np.log(scale)
+        return terms.sum(where=where)
 
     def log_density_of_value(self, table: Floats, prior: Floats) -> float:
         """That of the variable as it is declared."""

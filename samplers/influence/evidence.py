@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from stretto.models.influence.assemble import Edge, Floats, Integers
 
-from .family import Family, Priors
+from .family import Family, Mixture, Priors
 from .softmax import Design, WeightPrior, information, likelihood, maximise, predict
 
 MOST_PROBES = 4  # directions of an edge's table in which the lost information is measured
@@ -57,7 +57,13 @@ def log_volume(
     curvature.flat[:: weights.size + 1] += prior.precision.ravel()
     factor = dpotrf(curvature, lower=True)[0]
     total = np.log(prior.precision).sum() / 2 - np.log(factor.diagonal()).sum()
-    if not family.parents or (priors.mixture is None and hidden is None):
+    if family.corpus.covariates:
+        # What the covariates' own volume comes to is taken as common to all graphs. It changes
+        # little with a weak edge, and hidden topics would make it look as if it did.
+        first = (1 + sum(family.radix)) * n
+        driven = slice(first, first + len(family.corpus.covariates) * n)
+        total += np.linalg.slogdet(curvature[driven, driven])[1] / 2
+    if not family.parents or not (priors.mixtures or hidden):
         return total
 
     whiten, ends = dtrtri(factor, lower=True)[0], 1 + np.cumsum(family.radix)
@@ -71,8 +77,8 @@ def log_volume(
             free = (end - start - 1) * (n - 1)
             learnt = _less_hidden(learnt, free, along, design, counts, weights, hidden)
             total += (np.linalg.slogdet(precision)[1] - np.linalg.slogdet(learnt + diagonal)[1]) / 2
-        if priors.mixture is not None:
-            total += _log_mixture_ratio(learnt, weights[start:end], own, *priors.members(edge, own))
+        if priors.mixtures:
+            total += _log_mixture_ratio(learnt, weights[start:end], own, priors.mixture(edge, own))
     return total
 
 
@@ -105,14 +111,12 @@ def _less_hidden(
     return learnt - scaled @ lost @ scaled.T
 
 
-def _log_mixture_ratio(
-    learnt: Floats, mode: Floats, prior: WeightPrior, mean: Floats, sigma: Floats
-) -> float:
-    """The evidence under a mixture with these members, over that under `prior`.
+def _log_mixture_ratio(learnt: Floats, mode: Floats, prior: WeightPrior, mixture: Mixture) -> float:
+    """The evidence under the mixture, over that under `prior`.
 
     `learnt` is the likelihood's curvature in the table, and `mode` the posterior's under `prior`.
     """
-    precision = prior.precision.ravel()
+    (mean, sigma, weight), precision = mixture, prior.precision.ravel()
     slope = (learnt + np.diag(precision)) @ (mode - prior.mean).ravel()  # at the prior's mean
     if len(mean) == 1 and sigma[0].size == 1:
         values, vectors = np.linalg.eigh(learnt)
@@ -122,6 +126,7 @@ def _log_mixture_ratio(
     else:
         thinned = slice(None, None, -(-max(len(mean), len(sigma)) // MOST_COMPONENTS))
         mean, sigma, _ = np.broadcast_arrays(mean[thinned], sigma[thinned], mode)
+        weight = weight[thinned]
         shift = np.vstack([0 * slope, (mean - prior.mean).reshape(len(mean), -1)])
         sigma = np.vstack([precision**-0.5, sigma.reshape(len(sigma), -1)])
         matrix = np.eye(len(slope)) + sigma[:, :, None] * learnt * sigma[:, None]
@@ -129,4 +134,4 @@ def _log_mixture_ratio(
         solved = np.linalg.solve(matrix, left[..., None])[..., 0]
         logs = (shift * (slope - shift @ learnt / 2) + left * solved / 2).sum(axis=1)
         logs -= np.linalg.slogdet(matrix)[1] / 2
-    return np.logaddexp.reduce(logs[1:]) - np.log(len(logs) - 1) - logs[0]
+    return np.logaddexp.reduce(logs[1:] + np.log(weight / weight.sum())) - logs[0]

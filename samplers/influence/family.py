@@ -16,6 +16,17 @@ from .kernels import group_slices
 from .softmax import Design, WeightPrior
 
 
+class Mixture(NamedTuple):
+    """Normals whose mixture is the prior of `influence`.
+
+    `mean` and `sigma` are member × edge × parent's topic × topic, of length 1 where they are even.
+    """
+
+    mean: Floats
+    sigma: Floats
+    weight: Floats
+
+
 class Priors(NamedTuple):
     """The model file's priors, over the tables of an assemble that holds every candidate edge."""
 
@@ -24,19 +35,20 @@ class Priors(NamedTuple):
     concentration: Floats  # topic × term
     edge_index: dict[Edge, int]
     log_odds: Floats | None = None  # that each edge is there
-    # The means and sigmas of which `influence` is a mixture: member × edge × parent's topic ×
-    # topic, with length 1 where they do not vary. `mean` and `sigma` then hold its moments.
-    mixture: tuple[Floats, Floats] | None = None
+    # For some edges, and under None for the others. `mean` and `sigma` then hold the moments.
+    mixtures: dict[Edge | None, Mixture] | None = None
 
     def log_odds_of(self, edges: Iterable[Edge]) -> float:
         assert self.log_odds is not None
         return sum(self.log_odds[self.edge_index[edge]] for edge in sorted(edges))
 
-    def members(self, edge: Edge, prior: WeightPrior) -> list[Floats]:
-        """The mixture's means and sigmas for the entries that `prior` covers."""
-        rows, columns = prior.mean.shape
-        e = self.edge_index[edge]
-        return [part[:, e % part.shape[1], :rows, :columns] for part in self.mixture or ()]
+    def mixture(self, edge: Edge, prior: WeightPrior) -> Mixture:
+        """One edge's, without that axis, for the entries that `prior` covers."""
+        assert self.mixtures
+        (rows, columns), e = prior.mean.shape, self.edge_index[edge]
+        *parts, weight = self.mixtures.get(edge, self.mixtures[None])
+        mean, sigma = (part[:, e % part.shape[1], :rows, :columns] for part in parts)
+        return Mixture(mean, sigma, weight)
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,6 +39,7 @@ MOST_STEPS, USUAL_STEPS = 30, 10  # of EM for one task
 LEAST_MARGIN, DOUBT, DOUBT_IN_TRIANGLE = 15.0, 0.004, 0.015
 CLOSE, NEAR = 10.0, 5.0  # nats: a race that is run finely, and an edge that is raced in any case
 MOST_ROUNDS = 12
+LEAST_LOG_ODDS = 1.0  # for an edge to be chosen: a false one is taken to cost e times a missed one
 # The work allowed, in multiplications of the filter: a constant, and so much a hidden topic.
 LEAST_ALLOWANCE, ALLOWANCE_A_TOPIC = 2e9, 4e3
 COST_A_MEMBER, COST_A_STEP = 100, 2e5  # what an E step costs besides: in each slice, and once
@@ -312,7 +313,10 @@ def refine(score: ObservedScore, graph: Graph, work: Work) -> Graph:
     """Relink pairs until none gains."""
     seen = {graph}
     while True:
-        scores = score.compare(graph, score.pairs(graph), work)
+        scores = {
+            pair: {edges: value - LEAST_LOG_ODDS * len(edges) for edges, value in own.items()}
+            for pair, own in score.compare(graph, score.pairs(graph), work).items()
+        }
         best = {pair: max(own, key=own.__getitem__) for pair, own in scores.items()}
         gain = {p: scores[p][best[p]] - scores[p][links(graph, p)] for p in scores}
         better, touched = graph, set[int]()

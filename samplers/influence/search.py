@@ -54,21 +54,33 @@ class ChosenGraph(NamedTuple):
         prior = [score.completed.log_prior([edge]) for edge in edges]
         return lost[: len(edges)].sum(axis=1) - prior, turned
 
-    def pair_scores(self, work: Work) -> tuple[Floats, np.ndarray]:
+    def pair_scores(self, holds: Floats, work: Work) -> tuple[Floats, np.ndarray]:
         """By source and target: the log posterior odds of an edge at any lag, given the graph
-        between all other pairs; and whether the pair was raced, and not only screened."""
+        between all other pairs; and whether the pair was raced, and not only screened.
+
+        An edge that would close a loop pays for the loop's weakest edge. Each of the graph's
+        edges, in order, `holds` with these log odds.
+        """
         graph, score, n = self.graph, self.posterior, len(self.estimates)
         odds, raced = np.full((n, n), -np.inf), np.zeros((n, n), bool)
+        instant = [(e, hold) for e, hold in zip(sorted(graph), holds, strict=True) if not e.lag]
+        weakest = np.zeros((n, n))  # of the edges on the strongest path within a slice
+        for edge, hold in instant:
+            weakest[edge[:2]] = max(hold, 0)
+        for k in sorted({edge.target for edge, _ in instant}):
+            weakest = np.maximum(weakest, np.minimum.outer(weakest[:, k], weakest[k]))
         for k in range(n):
             edges, values = score.completed.log_odds_of_additions(k, graph)
-            np.logaddexp.at(odds[:, k], as_rows(edges)[:, 0], values)
+            source, _, lag = as_rows(edges).T
+            np.logaddexp.at(odds[:, k], source, values - weakest[k, source] * (lag == 0))
         for pair, own in score.compare(graph, score.pairs(graph), work).items():
             for a, b in (pair, pair[::-1]):
                 there = np.array([any(edge.source == a for edge in edges) for edges in own])
                 sums = [
                     logsumexp([-np.inf, *np.compress(m, [*own.values()])]) for m in (there, ~there)
                 ]
-                odds[a, b], raced[a, b] = sums[0] - sums[1], True
+                if there.any():
+                    odds[a, b], raced[a, b] = sums[0] - sums[1], True
         return odds, raced
 
 

@@ -101,12 +101,19 @@ class InfluenceStep(KernelStep):
         )
         return point, {"log_joint": log_joint, "acceptance_rate": np.mean(accepted)}
 
-    def update_hyperparameters(self, point: Point, weights: Floats, counts: Floats) -> Point:
-        """Given the tables of log-odds themselves, so a non-centred variable is left stale."""
+    def update_hyperparameters(
+        self, point: Point, weights: Floats, counts: Floats, edges: np.ndarray | None = None
+    ) -> Point:
+        """Given the tables of log-odds themselves, so a non-centred variable is left stale.
+
+        `edges` marks those whose tables count, if not all do.
+        """
         likelihoods: dict[str, Any] = {
             name: partial(self.declared.tables[name].log_density, table)
             for name, table in self.assemble.unstack(weights).items()
         }
+        if edges is not None:
+            likelihoods["influence"] = partial(likelihoods["influence"], where=edges[:, None, None])
         likelihoods["concentration"] = partial(self.emission.log_marginal, counts)
         likelihoods["graph"] = lambda _: 0.0  # It is observed, so PyMC's own logp counts it.
         return self.declared.hyperparameters.update(point, likelihoods, self.rng)

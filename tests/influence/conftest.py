@@ -1,8 +1,13 @@
+import numpy as np
 import pytest
 
 import stretto
 from stretto.analyses.influence.simulate import plant
-from stretto.inference.model_file import built_in_source
+from stretto.inference.model_file import built_in_source, load_model
+from stretto.influence.topics.problem import Problem
+from stretto.models.influence.assemble import Assemble
+from stretto.samplers.influence.learning import CandidatePriors
+from stretto.samplers.influence.space import Rules, Space
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +34,22 @@ def search():
 @pytest.fixture(scope="session")
 def fit(search, events):
     return search(events, chains=2, draws=150, tune=30)
+
+
+@pytest.fixture(scope="session")
+def space_of():
+    """What the search works in, with three topics for each process."""
+
+    def make(events, **rules):
+        events, rules = stretto.read_events(events, with_process=True), Rules(**rules)
+        corpus = Problem(events, {"period": None}, None).corpus
+        n = np.full(len(corpus.counts), 3)
+        candidates = tuple(rules.candidates(len(n)))
+        assemble = Assemble(corpus, n, (), rules.full_tables, candidates, rules.max_lag)
+        priors = CandidatePriors(load_model("influence"), assemble).at_start()
+        return Space(corpus, n, rules, priors)
+
+    return make
 
 
 @pytest.fixture

@@ -3,8 +3,10 @@
 import numpy as np
 import pymc as pm
 import pytest
+from scipy.special import softmax
 
 import stretto
+from stretto.analyses.influence.simulate import links_of, plant
 from stretto.samplers import InfluenceStep, UnsupportedEdit
 
 STRENGTH = 'pm.LogNormal("strength", np.log(1.0), 0.5)'
@@ -48,6 +50,51 @@ def test_a_potential_and_a_new_hyperparameter_change_the_posterior(search, event
     assert 0.5 < posterior["concentration"].mean() < 3  # The planted topics overlap widely.
 
 
+@pytest.fixture(scope="module")
+def pair():
+    """Its one edge favours another topic of the child than the parent's own."""
+    truth = plant(2, [(0, 1, 0)], pull=2.0, seed=2)
+    assert np.trace(truth.influence[0]) < 6
+    return truth, truth.draw_topics(300, np.random.default_rng(0)), truth.record(300, 8)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        (STRENGTH, 'pm.HalfCauchy("t", 1e-3) * pm.HalfCauchy("l", 1, dims="edge")[:, None, None]'),
+        (STRENGTH, 'pm.HalfCauchy("own", 1e-4, dims="edge")[:, None, None]'),
+        (INFLUENCE, 'pm.Normal("influence", 2 * np.eye(3), 0.2,'),
+        ("concentration = 0.5", "concentration = 10 * np.bincount(observed) / len(observed)"),
+    ],
+    ids=["horseshoe", "a scale for each edge", "like favours like", "empirical Bayes"],
+)
+def test_a_strong_edge_survives_these_priors(search, pair, edited, edit):
+    edges = search(pair[2], model=edited(edit), max_lag=0).edges
+    assert links_of(edges) == {("p0", "p1", 0)} and edges["strength"][0] > 1.2
+
+
+def test_deterministics_an_outcome_and_data(search, pair, edited):
+    _, topics, events = pair
+    speed = np.random.default_rng(0).normal(np.array([-2, 0, 2])[topics[0]]).round(2).tolist()
+    model = edited(
+        (INFLUENCE, 'strength * pm.Normal("influence", 0.0, 1.0,'),
+        added('pm.Deterministic("stay", pm.math.softmax(persistence, axis=-1)[0, 0, 0])'),
+        added('pm.Deterministic("switches", pm.math.neq(topics[0, 1:], topics[0, :-1]).sum())'),
+        added('mean = pm.Normal("mean", [-1, 0, 1], pm.Data("doubt", 1.0))'),
+        added(f'pm.Normal("speed", mean[topics[0]], 1, observed={speed})'),
+    )
+    fit = search(events, model=model, **SHORT)
+    posterior, tables = fit.trace["posterior"], fit.trace["tables"]
+    np.testing.assert_allclose(posterior["mean"].mean(("chain", "draw")), [-2, 0, 2], atol=0.3)
+    assert posterior["switches"].mean() == pytest.approx(np.sum(np.diff(topics[0]) != 0), abs=10)
+    np.testing.assert_allclose(posterior["stay"], softmax(tables["persistence"], -1)[..., 0, 0, 0])
+    assert fit.edges["strength"][0] == pytest.approx(2, abs=0.5)
+    assert "Metropolis correction of the topics is in use, for 'speed'" in str(fit.verdict)
+    pm.set_data({"doubt": 2.0}, model=fit.model)
+    with pytest.raises(UnsupportedEdit, match="'doubt' has changed"):
+        fit.sample_more(2, cores=1, quiet=True)
+
+
 @pytest.mark.parametrize(
     ("edit", "named"),
     [
@@ -57,6 +104,8 @@ def test_a_potential_and_a_new_hyperparameter_change_the_posterior(search, event
         (("= initial, persistence,", "= initial, persistence**2,"), "'persistence' reaches Topics"),
         ((STRENGTH, 'pm.Poisson("strength", 3) + 1'), "'strength' is discrete"),
         ((STRENGTH, "abs(persistence).mean()"), "'influence' depends on the latent 'persistence'"),
+        (added('pm.Normal("stickiness")'), "of its own named 'stickiness'"),
+        (("= 1 / (1 + possible_parents)", "= 1.0"), "'graph' needs probabilities above 0"),
         ((STRENGTH, "-1.0"), "'influence' needs a finite mu and a positive sigma"),
         (('"words", topic_words,', '"words", topic_words**2,'), "'topic_words' must be unobserved"),
         (("observed=observed", "observed=observed + 1"), "'words' must observe"),
@@ -76,13 +125,12 @@ def test_a_bare_pm_sample_picks_the_step_and_agrees_with_the_fit(fit):
     assert abs(theirs.mean() - ours.mean()) < 2 * ours.std()
 
 
-def test_prior_and_posterior_predictive_on_a_reopened_fit(fit, tmp_path):
-    fit.save(tmp_path / "fit")
-    reopened = stretto.open_fit(tmp_path / "fit")
-    with reopened.model:
-        prior = pm.sample_prior_predictive(4, random_seed=0)["prior_predictive"]
-        draws = reopened.complete_draws(2)
-        posterior = pm.sample_posterior_predictive(draws, random_seed=0, progressbar=False)
+def test_prior_and_posterior_predictive(fit):
+    options = {"random_seed": 0, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    with fit.model:
+        prior = pm.sample_prior_predictive(4, **options)["prior_predictive"]
+        draws = fit.complete_draws(2)
+        posterior = pm.sample_posterior_predictive(draws, progressbar=False, **options)
 
     def agreement(words):
         observed = np.bincount(draws["observed_data"]["words"])

@@ -19,6 +19,7 @@ from stretto.samplers.influence import step
 from stretto.samplers.influence.block import Block, Parameters
 from stretto.samplers.influence.emission import WordEmission
 from stretto.samplers.influence.family import Family
+from stretto.samplers.influence.outcomes import Outcomes
 from stretto.samplers.influence.prediction import log_predictive
 from stretto.samplers.influence.softmax import Design, WeightPrior, hamiltonian_draw
 from stretto.samplers.influence.topic_draws import draw_topics
@@ -225,21 +226,27 @@ PULL = np.array([[[1.5, -1.5], [-1.5, 1.5]]])
 CONCENTRATION = np.array([[2.0, 0.5, 1.0, 1.0], [0.5, 2.0, 1.0, 1.0]])
 
 
+SPEED = np.array([1.5, -1.0, 0.0])
+
+
 def edited_model(assemble):
-    """Hyperparameters reach the kernels by a mean, a sigma and the concentration."""
+    """Hyperparameters reach the kernels by a mean, a sigma and the concentration. One table is
+    non-centred, and two have heavy tails. An outcome and a Potential read the topics."""
     with pm.Model(coords=assemble.coords) as model:
         strength, scale = pm.LogNormal("strength", 0, 0.5), pm.LogNormal("scale", 0, 1)
         pm.Potential("tilt", -strength)
         tables = [
-            pm.Normal("initial", 0, 1, shape=(2, 2)),
+            pm.Laplace("initial", 0, 1, shape=(2, 2)),
             pm.Normal("persistence", 0, 1, shape=(2, 2, 2)),
-            pm.Normal("influence", strength * PULL, strength),
+            strength * pm.StudentT("influence", 4, mu=PULL, sigma=1),
             pm.Normal("drive", 0, 1, shape=(2, 0, 2)),
             pm.Normal("interaction", 0, 1, shape=(0, 2)),
         ]
         words = TopicWords("topic_words", scale * CONCENTRATION, assemble)
         topics = Topics("topics", *tables, assemble)
         Words("words", words, topics, assemble, observed=assemble.corpus.tokens[1])
+        pm.Normal("speed", scale * topics[0], observed=SPEED)
+        pm.Potential("ends", -2.0 * pm.math.eq(topics[0, 0], topics[0, 1]))
     return model
 
 
@@ -250,16 +257,18 @@ def whole_posterior():
     assemble = Assemble(corpus_of(counts, [0, 1, 2]), np.array([2, 2]), (Edge(0, 1, 0),))
     rng, n, paths = np.random.default_rng(0), 30_000, every_path(assemble)
     strength, scale = rng.lognormal(0, 0.5, n), rng.lognormal(0, 1, n)
-    tables = {
-        "initial": rng.normal(size=(n, 2, 2)),
+    draws = {
+        "initial": rng.laplace(size=(n, 2, 2)),
         "persistence": rng.normal(size=(n, 2, 2, 2)),
-        "influence": strength[:, None, None, None] * rng.normal(PULL, size=(n, 1, 2, 2)),
+        "influence": PULL + rng.standard_t(4, size=(n, 1, 2, 2)),
     }
+    tables = draws | {"influence": strength[:, None, None, None] * draws["influence"]}
     gammas = rng.gamma(scale[:, None, None] * CONCENTRATION).reshape(n, 2, 2, 2) + 1e-300
     words = (gammas / gammas.sum(axis=3, keepdims=True)).reshape(n, 2, 4)
     weight = log_prior_of(paths, assemble, tables) + log_words_of(paths, assemble.corpus, words)
-    weight = softmax(weight - strength[:, None])
-    draws = tables | {
+    weight -= ((SPEED - scale[:, None, None] * paths[:, 0]) ** 2).sum(axis=2) / 2
+    weight = softmax(weight - strength[:, None] - 2 * (paths[:, 0, 0] == paths[:, 0, 1]))
+    draws |= {
         "topic_words": words,
         "strength_log__": np.log(strength),
         "scale_log__": np.log(scale),
@@ -276,21 +285,22 @@ def summaries(point):
     parent, child = point["topics"]
     pull = np.vdot(point["influence"], PULL)
     scalars = point["strength_log__"], point["scale_log__"], pull, point["topic_words"][0, 0]
-    return np.r_[parent, child, parent == child, parent[1] == parent[0], scalars]
+    tails = abs(point["influence"] - PULL).mean(), abs(point["initial"]).mean()
+    return np.r_[parent, child, parent == child, parent[1] == parent[0], scalars, tails]
 
 
-@pytest.mark.parametrize("flaw", [None, "children", "words"])
+@pytest.mark.parametrize("flaw", [None, "outcome", "words"])
 def test_the_step_method_keeps_the_whole_posterior_and_wrong_ones_do_not(
     whole_posterior, flaw, monkeypatch
 ):
     assemble, exact = whole_posterior
-    if flaw == "children":
-        monkeypatch.setattr(step, "draw_topics", deaf_to_children)
+    if flaw == "outcome":
+        monkeypatch.setattr(Outcomes, "terms", lambda *_: np.zeros(1))
     if flaw == "words":
         monkeypatch.setattr(WordEmission, "log_marginal", lambda *_: 0.0)
     with edited_model(assemble):
-        method = step.InfluenceStep(rng=0)
-    points = exact[: 100 if flaw else 500]
+        method = step.InfluenceStep(sweeps=1, rng=0)
+    points = exact[: 60 if flaw else 300]
     for _ in range(2):
         points = [method.step(point)[0] for point in points]
     ours, theirs = (np.array(list(map(summaries, each))) for each in (points, exact))

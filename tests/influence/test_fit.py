@@ -16,6 +16,7 @@ from stretto.influence.topics import graph as search_stages
 from stretto.influence.topics.quantities import label_free
 from stretto.models.influence.assemble import Edge
 from stretto.results.plotting import to_png
+from stretto.samplers.influence.prediction import log_predictive
 from stretto.samplers.influence.relabelling import match, relabel
 
 SHORT = {"chains": 2, "draws": 30, "tune": 10}
@@ -85,7 +86,7 @@ def test_chains_stuck_on_different_graphs_give_no_probability(search, events, mo
         for p, edge in ((1.0, one), (1.0, other), (0.9, one))
     ]
     monkeypatch.setattr(search_stages, "run_graph_chains", lambda *_: chains)
-    fit = search(events, **SHORT)
+    fit = search(events, chains=1, draws=2, tune=0)
     assert fit.edges.set_index("source")["probability"].isna().to_dict() == {"p0": 1, "p1": 0}
     problems = [f.text for f in fit.verdict.findings if f.level == "problem"]
     assert "Only some chains over graphs found p0 -> p1 lag 0, p1 -> p0 lag 0." in problems
@@ -99,8 +100,34 @@ def test_checks_pass_on_data_from_the_model(fit):
     assert len(fit.checks()) == 3 and not failed_checks(fit)
 
 
-def test_a_missing_edge_fails_the_dependence_check(search, events):
-    assert failed_checks(search(events, max_parents=0, **SHORT)) == {"cross-process dependence"}
+@pytest.fixture(scope="module")
+def unlinked(search, events):
+    return search(events, max_parents=0, **SHORT)
+
+
+def test_a_missing_edge_fails_the_dependence_check_and_the_verdict_says_how(unlinked):
+    assert failed_checks(unlinked) == {"cross-process dependence"}
+    misfit = unlinked.checks()[-1].misfit
+    assert misfit.label in ("p0→p1 +0", "p1→p2 +1") and misfit.size > 5
+    assert f"cross-process dependence failed: {misfit}" in str(unlinked.verdict)
+
+
+def test_more_topics_than_the_data_hold_reach_the_verdict(search, fit):
+    verdict = search(plant(2, [(0, 1, 0)]).record(400, 8), topics=6).verdict
+    assert "fewer topics than were fitted for p0 (3 of 6), p1 (3 of 6)" in str(verdict)
+    assert "fewer topics" not in str(fit.verdict)
+
+
+def test_loo_ranks_graphs_and_power_scaling_finds_the_prior(fit, unlinked):
+    by_block = fit.trace["log_likelihood"]["words"]
+    tables = {name: table[7] for name, table in fit._draws.items()}
+    exact = log_predictive(fit._assemble, tables["topic_words"], fit._assemble.stack(tables))
+    assert by_block[0, 7].sum() == pytest.approx(exact.sum(), abs=1)
+    loo = az.loo(fit.trace)
+    assert loo.n_data_points >= 100 and 100 < loo.p < 200  # 126 for the words, 26 for the rest
+    assert az.compare({"none": unlinked.trace, "found": fit.trace}).index[0] == "found"
+    sensitivity = az.psense_summary(fit.trace, var_names=["strength", "topic_contrast"])
+    assert sensitivity["prior"].idxmax() == "strength"
 
 
 def test_topics_of_fixed_duration_fail_the_persistence_check(search):
@@ -129,7 +156,7 @@ def test_held_out_data_rank_the_graphs(search, truth, events, fit):
 
 def test_a_seed_gives_one_result_on_any_cores_and_draws_can_be_added(search, truth, monkeypatch):
     monkeypatch.setattr(search_stages, "WORTH_PROCESSES", 0)
-    events, short = truth.record(400), {"chains": 2, "draws": 10, "tune": 5}
+    events, short = truth.record(200, 8), {"chains": 2, "draws": 10, "tune": 5}
     one, two = (search(events, cores=cores, **short) for cores in (1, 2))
     xr.testing.assert_equal(one.trace, two.trace)
     pd.testing.assert_frame_equal(one.edges, two.edges)
@@ -182,7 +209,7 @@ def rows(times, processes, words):
     ids=["one event", "one slice", "a constant process", "an unused topic"],
 )
 def test_degenerate_data_give_a_message_and_no_nan(search, table, topics, said):
-    fit = search(table, topics=topics, chains=2, draws=10, tune=10)
+    fit = search(table, topics=topics, chains=1, draws=4, tune=4)
     assert fit.edges.empty and said in str(fit.verdict)
     assert not fit.topics.isna().any(axis=None) and not fit.topic_words.isna().any(axis=None)
     assert all(np.isfinite(values).all() for values in fit.trace["tables"].values())

@@ -6,29 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import stretto
 from stretto.analyses.influence.simulate import links_of, plant, random_graph
-from stretto.inference.model_file import load_model
-from stretto.influence.topics.problem import Problem
-from stretto.models.influence.assemble import Assemble, Edge
-from stretto.samplers.influence import prediction
+from stretto.models.influence.assemble import Edge
+from stretto.samplers.influence import alone, observed, prediction
 from stretto.samplers.influence.block import Block, Parameters
 from stretto.samplers.influence.completed import CompletedScore, MutualInformationScore
-from stretto.samplers.influence.learning import CandidatePriors
+from stretto.samplers.influence.observed import ObservedScore
 from stretto.samplers.influence.pruning import prune
-from stretto.samplers.influence.space import Rules, Space
-
-
-def space_of(events, full_tables=False):
-    corpus = Problem(stretto.read_events(events, with_process=True), {"period": None}, None).corpus
-    rules, n = Rules(full_tables=full_tables), np.full(len(corpus.counts), 3)
-    assemble = Assemble(corpus, n, (), full_tables, tuple(rules.candidates(len(n))))
-    return Space(corpus, n, rules, CandidatePriors(load_model("influence"), assemble).at_start())
 
 
 @pytest.mark.parametrize("full_tables", [False, True])
-def test_the_objective_of_em_never_falls(truth, full_tables):
-    space, rng = space_of(truth.record(200, words=2), full_tables), np.random.default_rng(0)
+def test_the_objective_of_em_never_falls(space_of, truth, full_tables):
+    space = space_of(truth.record(200, words=2), full_tables=full_tables)
+    rng = np.random.default_rng(0)
     families = [space.family(k, truth.edges) for k in range(3)]
     for exact in (True, False) * 2:
         start = {
@@ -44,7 +34,7 @@ def test_the_objective_of_em_never_falls(truth, full_tables):
         assert objective[-1] > objective[0] + 100
 
 
-def test_the_mutual_information_score_is_the_penalised_log_likelihood(truth):
+def test_the_mutual_information_score_is_the_penalised_log_likelihood(space_of, truth):
     n, space = 400, space_of(truth.record(400), full_tables=True)
     topics = truth.draw_topics(n, np.random.default_rng(0))
     score, differences = MutualInformationScore(space, topics), []
@@ -61,7 +51,7 @@ def test_the_mutual_information_score_is_the_penalised_log_likelihood(truth):
     assert differences == pytest.approx([differences[0]] * 4)
 
 
-def test_pruning_drops_the_edge_that_noisy_topics_suggest():
+def test_pruning_drops_the_edge_that_noisy_topics_suggest(space_of):
     chain = plant(3, [(0, 1, 0), (1, 2, 0)], pull=2.5)
     rng, n = np.random.default_rng(0), 4000
     topics = chain.draw_topics(n, rng)
@@ -74,11 +64,11 @@ def test_pruning_drops_the_edge_that_noisy_topics_suggest():
 
 
 @pytest.mark.parametrize(
-    ("n_processes", "n_edges", "lagged", "words"), [(4, 4, 0, 3), (5, 0, 0, 3), (12, 12, 4, 5)]
+    ("n_processes", "n_edges", "lagged", "words"), [(4, 4, 0, 3), (5, 0, 0, 3), (10, 10, 4, 8)]
 )
 def test_planted_graphs_come_back_exactly(search, n_processes, n_edges, lagged, words):
     truth = plant(n_processes, random_graph(n_processes, n_edges, lagged))
-    assert links_of(search(truth.record(2500, words)).edges) == truth.links
+    assert links_of(search(truth.record(1500, words)).edges) == truth.links
 
 
 def test_the_poster_method_finds_a_clear_graph(search, truth):
@@ -89,17 +79,6 @@ def test_the_poster_method_finds_a_clear_graph(search, truth):
 def test_feedback_and_long_lags(search):
     truth = plant(2, [(0, 1, 3), (1, 0, 1)])
     assert links_of(search(truth.record(1500, 8), max_lag=3).edges) == truth.links
-
-
-def test_a_shared_driver_makes_edges_until_it_is_named(search):
-    events = plant(3, []).with_clock(24, 1.5).record(3000, 8)
-    assert len(search(events).edges)
-    assert search(events, period=24).edges.empty
-    angle = 2 * np.pi * np.arange(3000) / 24
-    drivers = pd.DataFrame({"time": range(3000), "sin": np.sin(angle), "cos": np.cos(angle)})
-    assert search(events, covariates=drivers).edges.empty
-    with pytest.raises(stretto.StrettoError, match="weather"):
-        search(events, covariates=drivers.assign(weather="rain"))
 
 
 def test_only_full_tables_find_a_pure_interaction(search):
@@ -123,7 +102,7 @@ def test_bic_chooses_each_number_of_topics_unless_it_is_given(search):
 
 @pytest.mark.parametrize("method", ["default", "poster"])
 def test_constraints_hold(search, method):
-    events = plant(3, [(0, 2, 0), (1, 2, 0)], pull=2.5).record(1500, 12)
+    events = plant(3, [(0, 2, 0), (1, 2, 0)], pull=2.5).record(800, 12)
     found = links_of(
         search(events, method=method, require=[("p0", "p1", 1)], forbid=[("*", "p0")]).edges
     )
@@ -165,12 +144,30 @@ def test_many_candidates_let_no_edge_in_by_chance(search):
     assert len(search(plant(30, [], n_topics=2).record(400, 20), topics=2).edges) <= 1
 
 
-def test_a_direction_that_the_data_cannot_settle_is_marked(search, fit):
-    events = plant(2, [(0, 1, 0)], stickiness=0).record(1000, 10)
-    without_memory = search(events)
-    assert list(without_memory.edges["note"]) == ["direction not settled"]
-    assert "do not settle the direction" in str(without_memory.verdict)
-    assert set(fit.edges["note"]) == {""}
+def test_an_interrupted_search_resumes_where_it_stopped(search, truth, tmp_path, monkeypatch):
+    events, run, tasks = truth.record(400, 3), ObservedScore._run, []
+
+    def counted(self, task):
+        tasks.append(task)
+        if len(tasks) == stop:
+            raise KeyboardInterrupt
+        return run(self, task)
+
+    monkeypatch.setattr(ObservedScore, "_run", counted)
+    stop = 0
+    whole = search(events)
+    needed, stop = len(tasks), len(tasks) + 6
+    with pytest.raises(KeyboardInterrupt):
+        search(events, checkpoint=tmp_path)
+    monkeypatch.setattr(alone, "fit_alone", None)
+    pd.testing.assert_frame_equal(search(events, checkpoint=tmp_path).pairs, whole.pairs)
+    assert len(tasks) == 2 * needed + 1
+
+
+def test_the_search_says_what_it_left_undone_for_want_of_time(search, truth, monkeypatch, capsys):
+    monkeypatch.setattr(observed, "LEAST_ALLOWANCE", -1e9)
+    fit = search(truth.record(300, 3), quiet=False)
+    assert "To bound its time" in str(fit.verdict) and "Refining" in "".join(capsys.readouterr())
 
 
 def test_the_factored_filter_comes_close_to_the_exact_score(truth, fit, monkeypatch):

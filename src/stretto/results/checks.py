@@ -34,8 +34,11 @@ class Misfit(NamedTuple):
     def __str__(self) -> str:
         if not self.size:
             return "no statistic deviates"
+        observed, expected = (
+            f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}" for x in (self.observed, self.expected)
+        )
         text = (
-            f"'{self.label}' is {self.observed:.3g} where the fit expects {self.expected:.3g}, "
+            f"'{self.label}' is {observed} where the fit expects {expected}, "
             f"{abs(self.size):.1f} sd too {'high' if self.size > 0 else 'low'}"
         )
         counts = f"of {self.statistics} statistics, {self.above} are high and {self.below} low"

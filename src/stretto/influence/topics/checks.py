@@ -49,14 +49,15 @@ def predictive_checks(
             "process, and lag in bins",
             "autocorrelation of its words",
             "Words persist in another way than a Markov chain of these topics does: "
-            "try more --topics, a --period or another --bin.",
+            f"try --topics {assemble.n_topics.max() + 1}, or name a cycle with --period.",
         ),
     ]
     if len(names) > 1:
         labels = [f"{names[a]}→{names[b]} +{lag}" for lag, a, b in np.argwhere(statistics.pairs)]
         advice = (
-            "The graph misses some dependence between processes: raise --max-lag, add a --period "
-            "or --covariates, try --full-tables, or lift --forbid and --max-parents."
+            f"The graph misses some dependence between processes: try --max-lag {max_lag + 2}. "
+            "A cycle needs --period, a known driver --covariates, and parents that interact "
+            "--full-tables. --forbid and --max-parents may keep a true edge out."
         )
         axes = "pair of processes, and lag in bins", "correlation of their words"
         checks.append(Check(CROSS_PROCESS, cross[0], cross[1:], labels, *axes, advice))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from stretto.data.covariates import (
     from_arrays,
@@ -17,12 +19,15 @@ from stretto.data.covariates import (
     to_arrays,
 )
 from stretto.data.events import Events
+from stretto.models.influence.assemble import Corpus, Floats
 
 from .slices import Slices
 
 __all__ = ["covariate_table", "from_arrays", "read_covariates", "to_arrays"]
 
 CLOCK_KNOTS = 24
+MOST_PROFILES = 6
+ABOVE_NOISE = 2.0  # A profile's singular value, as a multiple of the largest that chance gives.
 
 
 def covariate_table(
@@ -38,6 +43,43 @@ def covariate_table(
     if drivers is not None:
         parts += [_levels(events, slices, drivers, lag) for lag in range((lags or 0) + 1)]
     return pd.concat(parts, axis=1)
+
+
+def shared_profiles(corpus: Corpus) -> Floats:
+    """The main ways in which the covariates move the words of all processes: each a column of
+    weights on the covariates, with a constant last.
+
+    A profile is a covariate of its own. Without it two processes that follow one timetable would
+    each pay for every knot of it, and an edge between them would be the cheaper account.
+    """
+    if len(corpus.counts) < 2 or not corpus.covariates:
+        return np.zeros((len(corpus.covariates) + 1, 0))
+    n_slices, uses = len(corpus.context), np.bincount(corpus.context)
+    of_context = csr_array((np.ones(n_slices), (corpus.context, np.arange(n_slices))))
+    centre = uses @ corpus.drivers / n_slices
+    x = corpus.drivers - centre
+    values, vectors = np.linalg.eigh(x.T * uses @ x / n_slices)
+    whiten = vectors[:, values > 1e-9] / np.sqrt(values[values > 1e-9])
+
+    surplus = []  # covariate × term: how much oftener than usual, in standard deviations
+    for counts in corpus.counts:
+        shares = counts.multiply(1 / np.maximum(counts.sum(axis=1), 1)[:, None]).tocsr()
+        sums, filled = (of_context @ shares).toarray(), max(shares.sum(), 1)
+        usual = sums.sum(axis=0) / filled
+        spread = np.sqrt(np.maximum((shares**2).sum(axis=0) - filled * usual**2, 1e-9))
+        surplus.append(x.T @ (sums - np.outer(sums.sum(axis=1), usual)) / spread)
+    directions, sizes, _ = np.linalg.svd(whiten.T @ np.hstack(surplus), full_matrices=False)
+    chance = np.sqrt(whiten.shape[1]) + np.sqrt(len(corpus.terms))
+    weights = (whiten @ directions[:, sizes > ABOVE_NOISE * chance])[:, :MOST_PROFILES]
+    return np.vstack([weights, -centre @ weights])
+
+
+def with_profiles(corpus: Corpus, profiles: Floats) -> Corpus:
+    if not profiles.size:
+        return corpus
+    drivers = np.hstack([corpus.drivers, corpus.drivers @ profiles[:-1] + profiles[-1]])
+    names = [f"shared profile {i + 1}" for i in range(profiles.shape[1])]
+    return replace(corpus, drivers=drivers, covariates=corpus.covariates + names)
 
 
 def _clock(events: Events, slices: Slices, period: Any, local: bool) -> pd.DataFrame:

@@ -53,7 +53,7 @@ class InfluenceFit(Fit):
         """Search for the graph, and draw from the posterior given it."""
         found = run.earlier.arrays if run.earlier else {}
         drivers = from_arrays(found["drivers"]) if "drivers" in found else drivers
-        problem = Problem(run.events, run.settings, drivers, graph_prior=_has_pairs(found))
+        problem = Problem(run.events, run.settings, drivers, found=found)
         found = found or run.remember("search", lambda: search(problem, run))
         assemble = problem.assemble(found["n_topics"], found["edges"])
         chains, diagnostics = Chains(), diagnose({})
@@ -172,7 +172,7 @@ class InfluenceFit(Fit):
     @cached_property
     def _problem(self) -> Problem:
         drivers = from_arrays(self.arrays["drivers"]) if "drivers" in self.arrays else None
-        return Problem(self.events, self.settings, drivers, graph_prior=_has_pairs(self.arrays))
+        return Problem(self.events, self.settings, drivers, found=self.arrays)
 
     @cached_property
     def _assemble(self) -> Assemble:
@@ -181,8 +181,3 @@ class InfluenceFit(Fit):
     @cached_property
     def _draws(self) -> dict[str, Floats]:
         return parameter_draws(self._assemble, self.arrays, self.chains)
-
-
-def _has_pairs(found: dict[str, Any]) -> bool:
-    """False for what a search of format 1 found."""
-    return not found or "pair_scores" in found

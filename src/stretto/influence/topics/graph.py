@@ -94,6 +94,7 @@ def _search(problem: Problem, source: ModelSource, work: Work) -> dict[str, Any]
     unlinked = [estimate.parameters[k] for k, estimate in enumerate(alone)]
     result = _weigh(found, settings["draws"], seed, work) | {
         "n_topics": n_topics,
+        "profiles": problem.profiles,
         "supported_topics": supported,
         "outcomes": pilot["outcomes"],
         "outcomes_seen": pilot["outcomes_seen"],
@@ -130,7 +131,7 @@ def _learnt(
     with its topics numbered as the model favours."""
     side = {int(k): table for k, table in pilot["side_evidence"].items()}
     corpus = replace(space.corpus, side_evidence=side) if side else space.corpus
-    priors = candidates.learnt(pilot["hyperparameters"], seed)
+    priors = candidates.learnt(pilot, seed)
     before, space = space, replace(space, corpus=corpus, priors=priors)
 
     def refit(k: int) -> Estimate:
@@ -156,7 +157,7 @@ def _weigh(found: ChosenGraph, draws: int, seed: int, work: Work) -> dict[str, A
         posterior.thorough = (
             draws > 0 and sum(map(len, posterior.space.candidates)) <= FEW_CANDIDATES
         )
-        odds, raced = found.pair_scores(work)
+        odds, raced = found.pair_scores(np.fmin(worth, turned.sum(axis=1)), work)
     result = {
         "margins": np.column_stack([worth, turned.sum(axis=1)]),
         "turned": turned,

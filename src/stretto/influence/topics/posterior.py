@@ -85,7 +85,7 @@ def draw(run: Run, assemble: Assemble, found: dict[str, Any]) -> tuple[Chains, p
     trace["log_prior"] = groups.log_prior_group(model, drawn)
     drawn = _with_derived(declared, drawn).assign(log_joint=trace["sample_stats"]["log_joint"])
     trace["tables"] = drawn.assign_attrs(aligned=int(not declared.told_apart.any()))
-    trace["log_likelihood"] = _log_likelihood(run, assemble, drawn, declared.words.name, earlier)
+    trace["log_likelihood"] = _log_likelihood(run, declared, drawn, found["mode"], earlier)
     trace["observed_data"] = xr.Dataset({"words": ("token", assemble.corpus.tokens[1])})
     if model.data_vars:
         trace["constant_data"] = groups.constant_data_group(model)
@@ -120,9 +120,14 @@ def _with_derived(declared: Declaration, drawn: xr.Dataset) -> xr.Dataset:
 
 
 def _log_likelihood(
-    run: Run, assemble: Assemble, drawn: xr.Dataset, name: str, earlier: xr.DataTree | None
+    run: Run,
+    declared: Declaration,
+    drawn: xr.Dataset,
+    mode: dict[str, Floats],
+    earlier: xr.DataTree | None,
 ) -> xr.Dataset:
     """log p(a block's words | earlier words) at each draw, with the topics summed out."""
+    assemble, name = declared.assemble, declared.words.name
     corpus, chains = assemble.corpus, drawn.sizes["chain"]
     # Fits of the same events must share their blocks, whatever their graphs and topics.
     n_blocks = groups.count_blocks(2 * len(corpus.terms) + 50 * len(corpus.counts), len(corpus.age))
@@ -130,12 +135,14 @@ def _log_likelihood(
     known = np.zeros((chains, 0, n_blocks))
     if earlier and "log_likelihood" in earlier:
         known = earlier["log_likelihood"].dataset[name].to_numpy()
-    predict = Predictor(assemble, often=True)
+    # The quick filter forgets a little, and nearly the same at every draw: add that back.
+    predict, at = Predictor(assemble, often=True), (mode["topic_words"], mode["weights"])
+    forgotten = Predictor(assemble)(*at) - predict(*at)
 
     def by_block(tables: dict[str, Floats]) -> Floats:
         draws = [dict(zip(tables, row, strict=True)) for row in zip(*tables.values(), strict=True)]
         by_slice = (predict(each["topic_words"], assemble.stack(each)) for each in draws)
-        return np.array([np.bincount(block, each) for each in by_slice])
+        return np.array([np.bincount(block, each + forgotten) for each in by_slice])
 
     new = flat_tables(drawn.isel(draw=slice(known.shape[1], None)))
     firsts = range(0, len(new["topic_words"]), DRAWS_A_TASK)

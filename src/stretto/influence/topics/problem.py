@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from stretto.data.events import Events, Integers
-from stretto.models.influence.assemble import Assemble, Corpus, Edge
+from stretto.models.influence.assemble import Assemble, Corpus, Edge, Floats
 from stretto.samplers.influence.space import Rules
 
-from .covariates import covariate_table
+from .covariates import covariate_table, shared_profiles, with_profiles
 from .rules import rules_of, topics_of
 from .slices import Slices, build_corpus, lay_out, vocabulary_of
 
@@ -21,7 +23,7 @@ class Problem:
     settings: dict[str, Any]
     drivers: Events | None
     fitted: Events | None = None  # For held-out events: the ones whose vocabulary to use.
-    graph_prior: bool = True  # The log joint of a format-1 fit has no term for the graph.
+    found: dict[str, Any] | None = None  # by the search, if that has run
 
     @cached_property
     def slices(self) -> Slices:
@@ -32,7 +34,7 @@ class Problem:
         return vocabulary_of(self.fitted or self.events)
 
     @cached_property
-    def corpus(self) -> Corpus:
+    def _bare_corpus(self) -> Corpus:
         lags = self.settings.get("covariate_lags")
         table = covariate_table(
             self.events, self.slices, self.settings["period"], self.drivers, lags
@@ -40,12 +42,25 @@ class Problem:
         return build_corpus(self.events, self.slices, self.vocabulary, table)
 
     @cached_property
+    def profiles(self) -> Floats:
+        """A fit of format 1 has none."""
+        if self.found:
+            return self.found.get("profiles", np.zeros((0, 0)))
+        return shared_profiles(self._bare_corpus)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return with_profiles(self._bare_corpus, self.profiles)
+
+    @cached_property
     def rules(self) -> Rules:
         return rules_of(self.corpus, self.settings, topics_of(self.corpus, self.settings["topics"]))
 
     @cached_property
     def _candidates(self) -> tuple[Edge, ...]:
-        return tuple(self.rules.candidates(len(self.corpus.counts))) if self.graph_prior else ()
+        if self.found and "pair_scores" not in self.found:
+            return ()  # The log joint of a format-1 fit has no term for the graph.
+        return tuple(self.rules.candidates(len(self.corpus.counts)))
 
     def assemble(self, n_topics: Integers, edges: Integers) -> Assemble:
         """`edges` has a row of source, target and lag for each."""

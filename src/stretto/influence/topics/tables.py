@@ -72,7 +72,8 @@ def _edges(edges: pd.DataFrame, found: dict[str, Any], strength: Any) -> pd.Data
         # Turning several edges at once can cost nothing where turning any one of them does.
         others = found["visited"][len(edges) :, :2]
         favoured = others[found["by_chain"][:, len(edges) :].max(axis=0) > AGREEMENT].tolist()
-        unsettled |= np.array([[b, a] in favoured for a, b, _ in found["edges"]], dtype=bool)
+        rivalled = np.array([[b, a] in favoured for a, b, _ in found["edges"]], dtype=bool)
+        unsettled |= rivalled & (own.min(axis=0) < 1 - AGREEMENT)
     return edges.assign(
         score=score,
         probability=probability.clip(0, 1).round(4),

@@ -26,6 +26,7 @@ from .tables import AGREEMENT
 STUCK = 0.5  # Chains whose probabilities for an edge differ by more are in different modes.
 FEW_SLICES = 50
 UNUSED_SHARE = 0.002
+_LET_BIC_CHOOSE = "Leave out --topics, for BIC to choose."
 
 
 def judge(
@@ -70,8 +71,7 @@ def _about_search(assemble: Assemble, found: dict[str, Any]) -> Iterator[Finding
         if supported[k] < n and not (emission.is_lone(k) and k in linked)
     ]:
         text = f"The words support fewer topics than were fitted for {_listed(excess)}."
-        advice = "Spare topics hide true edges: lower --topics, or leave it out for BIC to choose."
-        yield Finding("warning", text, advice)
+        yield Finding("warning", text, f"Spare topics hide true edges. {_LET_BIC_CHOOSE}")
     if pairs := [f"{names[a]} and {names[b]}" for a, b in found["unraced"]]:
         text = (
             f"To bound its time, the search judged {_listed(pairs, 3)} by their likeliest topics."
@@ -103,7 +103,9 @@ def _graph_chains(
         text = (
             f"Every chain over graphs favours {_listed(names[missed])}, which the search left out."
         )
-        yield Finding("warning", text, "Fit again with --require, and compare the two.")
+        a, b, lag = visited[missed][0]
+        edge = f"{assemble.corpus.processes[a]},{assemble.corpus.processes[b]},{lag}"
+        yield Finding("warning", text, f"Try --require {edge}, and compare the two fits.")
     if (doubted := chosen & ~everywhere & (spread <= AGREEMENT)).any():
         yield Finding("warning", f"The data are in doubt about {_listed(names[doubted])}.")
     if (found := everywhere & chosen).any():
@@ -118,7 +120,7 @@ def _about_edges(
     if len(unsettled := edges[edges["note"] == UNSETTLED]):
         pairs = [f"{a} and {b}" for a, b in unsettled[["source", "target"]].to_numpy()]
         text = f"The data do not settle the direction between {_listed(pairs)}."
-        yield Finding("warning", text, "Read these as links, or try a finer --bin.")
+        yield Finding("warning", text, "Read these as links. Finer bins may tell which is first.")
     if len({frozenset(edge[:2]) for edge in assemble.edges}) > 1.5 * len(assemble.n_topics):
         text = "The graph is dense, as when a driver that is not recorded moves many processes."
         yield Finding("warning", text, "Go by the scores, or add --period or --covariates.")
@@ -149,12 +151,12 @@ def _about_data(problem: Problem, assemble: Assemble, topics: np.ndarray) -> Ite
     rarest = [np.bincount(own, minlength=n).min() for own, n in zip(topics, n_topics, strict=True)]
     if (unused := np.array(rarest) <= UNUSED_SHARE * topics.shape[1]).any():
         text = f"A topic of {_listed(names[unused])} is hardly used."
-        yield Finding("warning", text, "Lower --topics, or leave it out for BIC to choose.")
+        yield Finding("warning", text, _LET_BIC_CHOOSE)
     if problem.settings["topics"] is None and (capped := n_topics == MOST_TOPICS).any():
         text = (
             f"BIC chose the most topics that it tries, {MOST_TOPICS}, for {_listed(names[capped])}."
         )
-        yield Finding("note", text, "--topics sets more.")
+        yield Finding("note", text, f"For more, try --topics {MOST_TOPICS + 2}.")
     cuts = np.count_nonzero(corpus.age == 0) - len(np.unique(problem.slices.document))
     if cuts and problem.events.epochs is None:
         text = f"Silences of over {LONGEST_GAP} bins ({cuts:,}) were taken as breaks in recording."

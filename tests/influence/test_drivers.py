@@ -1,0 +1,42 @@
+"""What known drivers explain is no edge."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stretto
+from stretto.analyses.influence.simulate import links_of, plant
+
+
+def test_a_shared_driver_makes_edges_until_it_is_named(search):
+    events = plant(2, []).with_clock(24, 1.5).record(720, 8)
+    assert len(search(events).edges)
+    assert search(events, period=24).edges.empty
+    angle = 2 * np.pi * np.arange(720) / 24
+    drivers = pd.DataFrame({"time": range(720), "sin": np.sin(angle), "cos": np.cos(angle)})
+    assert search(events, covariates=drivers, max_lag=0).edges.empty
+    with pytest.raises(stretto.StrettoError, match="weather"):
+        search(events, covariates=drivers.assign(weather="rain"))
+
+
+def test_a_driver_that_acts_a_bin_later_makes_no_edge(search):
+    rng, truth = np.random.default_rng(0), plant(2, [], n_topics=2)
+    rain = rng.integers(2, size=600)
+    events = truth.draw_events(np.roll(rain, 1) ^ (rng.random((2, 600)) < 0.15), 8, rng)
+    options = {"topics": 2, "covariates": pd.DataFrame({"time": range(600), "rain": rain})}
+    assert search(events, **options).edges.empty
+    assert len(search(events, max_lag=0, **options).edges) == 1
+
+
+def test_one_timetable_across_a_change_of_the_clocks_makes_no_edge_and_hides_none(search):
+    times = pd.date_range("2024-10-07", periods=24 * 40, freq="h", tz="Europe/Berlin")
+    rng, truth = np.random.default_rng(0), plant(3, [])
+    shift = np.digitize(times.hour, [6, 14, 22]) % 3
+    topics = np.where(rng.random((3, len(times))) < 0.1, rng.integers(3, size=(3, 960)), shift)
+    topics[2] = np.where(rng.random(len(times)) < 0.7, topics[1], topics[2])
+    events = truth.draw_events(topics, 6, rng)
+    events["time"] = times[events["time"]].tz_convert("UTC")
+    fit = search(events, bin="1h", period="1d", timezone="Europe/Berlin")
+    assert {frozenset(link[:2]) for link in links_of(fit.edges)} == {frozenset({"p1", "p2"})}
+    assert fit.model.coords["covariate"][24:] == ("shared profile 1", "shared profile 2")
+    assert fit.score(events[events["time"] >= times[480]]).gain > 0
