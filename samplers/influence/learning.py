@@ -109,7 +109,8 @@ class CandidatePriors:
     ) -> list[Point]:
         """Hyperparameters of single edges follow their priors, but for the pairs of a `graph`."""
         declared, point = self.declared, self.declared.initial_point()
-        model, shared, local, edge_axis = declared.model, {}, [], {}
+        model, shared, local = declared.model, {}, []
+        edge_axis: dict[str, int] = {}
         for rv in declared.hyperparameters.rvs:
             name, dims = model.rvs_to_values[rv].name, model.named_vars_to_dims.get(rv.name, ())
             same = name in drawn and drawn[name].shape[1:] == point[name].shape

@@ -1,5 +1,6 @@
 """A posterior predictive check: a vector of statistics, observed against replicated."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stretto.results.plotting import new_figure, plain
+from stretto.results.plotting import new_figure, plain_labels
 
 LEVEL = 0.02
 MIN_REPLICATES = 50  # With fewer, the tail probability could never fall below LEVEL.
@@ -151,12 +152,12 @@ class Check:
         plot_ppc_interval(
             tree, plot_collection=canvas, ci_probs=(0.5, 0.95), ci_kind="eti", backend="matplotlib"
         )
-        labels = [plain(self.labels[i], 18) for i in shown]
+        labels = plain_labels([self.labels[i] for i in shown], 28)
         crowded = len(labels) * max(map(len, labels)) > 65
         axes.set_xticks(range(len(shown)), labels, rotation=90 * crowded, fontsize=8)
         part = f" (the {len(shown)} of {len(self.labels)} that deviate most)"
         axes.set_xlabel(self.x_label + part * (len(shown) < len(self.labels)))
-        axes.set_ylabel(self.y_label)
+        axes.set_ylabel(textwrap.fill(self.y_label, 24))
         axes.set_title(f"{self.name}: {'passed' if self.passed else 'failed'}", loc="left", y=1)
         axes.set_title("black: observed\nblue: 50% and 95% of replicates", loc="right", size=7, y=1)
         return axes
