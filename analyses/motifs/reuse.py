@@ -1,16 +1,27 @@
-"""Motifs fitted to the first half of a recording, applied to the second.
+"""Fits applied to events that they have not seen: planted motifs, replay, and held-out scores.
 
-python -m stretto.analyses.motifs.reuse
+python -m stretto.analyses.motifs.reuse planted|track|held-out [SEED ...]
 """
+
+import sys
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.stats import mannwhitneyu
 
 import stretto
+from stretto.models.motifs import crp
 
+from .recordings import EXAMPLES
 from .recovery import recovery
 from .simulate import SCENARIOS, Truth, simulate
+
+REPLAY: dict[str, Any] = {"stretch": (0.05, 0.2), "reverse": True}
+REPLAYED_SPIKES, KEPT_SPIKES = 30, 0.4
+SHUFFLED_RESTS, SCRAMBLED_RESTS = 10, 3
+Row = dict[str, Any]
 
 
 def from_time(truth: Truth, first: int) -> Truth:
@@ -34,13 +45,164 @@ def surprise_auc(fit: "stretto.MotifFit", truth: Truth, share: float, seed: int 
     return float(wins / broken.size / (total.size - broken.size))
 
 
+def planted(seed: int) -> list[Row]:
+    """Fit the first half of a recording, and apply that to the second."""
+    scenario = SCENARIOS["half background"]
+    truth = simulate(scenario, seed)
+    middle = truth.events["time"].max() // 2
+    earlier, later = truth.events[truth.events["time"] < middle], from_time(truth, middle)
+    fit = stretto.fit_motifs(earlier, scenario.length, seed=seed, chains=2, draws=100, quiet=True)
+    f1 = recovery(later, fit.motifs, fit.apply(later.events).occurrences)["f1"]
+    return [{"f1": f1, "auc": surprise_auc(fit, later, 0.02)}]
+
+
+def track_table(name: str) -> pd.DataFrame:
+    table = pd.read_csv(str(EXAMPLES / f"linear_track/{name}.csv"))
+    return table.rename(columns={"unit": "word"})
+
+
+def shuffled_rest(rng: np.random.Generator) -> pd.DataFrame:
+    """Its population bursts remain, and whatever replay it held is gone."""
+    rest = track_table("rest")
+    return rest.assign(word=rng.permutation(rest["word"]))
+
+
+def rest_with_replays(
+    rng: np.random.Generator, scrambled: bool = False
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A sample of each run's spikes, 5 to 20 times as fast and perhaps backwards; and those runs.
+
+    A `scrambled` run has the right units in no order.
+    """
+    spikes, rest, runs = track_table("spikes"), shuffled_rest(rng), track_table("traversals")
+    edges = np.linspace(rest["time"].min() + 1, rest["time"].max() - 1, len(runs) + 1)
+    moved = rng.permutation(rng.uniform(edges[:-1] + 1, edges[1:] - 1))
+    stretch = np.exp(rng.uniform(*np.log(REPLAY["stretch"]), len(runs)))
+    stretch *= rng.choice([-1, 1], len(runs))
+    parts = [rest]
+    for was, now, factor in zip(runs["midway"], moved, stretch, strict=True):
+        own = rng.permutation(np.flatnonzero(spikes["time"].between(was - 2, was + 2)))
+        run = spikes.iloc[own[:REPLAYED_SPIKES]]
+        word = rng.permutation(run["word"]) if scrambled else run["word"]
+        parts.append(run.assign(time=now + factor * (run["time"] - was), word=word))
+    return pd.concat(parts), runs.assign(midway=moved, reversed=stretch < 0)
+
+
+def shuffled_near(
+    spikes: pd.DataFrame, runs: pd.DataFrame, rng: np.random.Generator
+) -> pd.DataFrame:
+    """All units within a second of each run change places, the rest's own too."""
+    word = spikes["word"].to_numpy(copy=True)
+    for time in runs["midway"]:
+        near = spikes["time"].between(time - 1, time + 1).to_numpy()
+        word[near] = rng.permutation(word[near])
+    return spikes.assign(word=word)
+
+
+def spanning(found: pd.DataFrame, times: pd.Series, slack: float = 0.0) -> NDArray:
+    """For each time, the surest of these rows whose span holds it, or -1."""
+    time, found = times.to_numpy()[:, None], found.sort_values("probability", ascending=False)
+    holds = (found["start"].to_numpy() - slack <= time) & (time <= found["end"].to_numpy() + slack)
+    return np.append(found.index, -1)[np.c_[holds, np.ones(time.size)].argmax(axis=1)]
+
+
+def runs_found(
+    found: pd.DataFrame, runs: pd.DataFrame, motifs: dict[str, int], slack: float = 0.0
+) -> Row:
+    """Each direction against the likely occurrences of its own motif."""
+    likely = found[(found["probability"] >= 0.5) & found["motif"].isin(motifs.values())]
+    rows = pd.concat(
+        pd.Series(
+            spanning(likely[likely["motif"] == motifs[name]], own["midway"], slack), own.index
+        )
+        for name, own in runs.groupby("direction")
+    ).sort_index()
+    hits, backwards = likely.loc[rows[rows >= 0]], runs.get("reversed", rows < -1)[rows >= 0]
+    return {
+        "found": len(hits),
+        "f1": 2 * hits.index.nunique() / (len(runs) + len(likely)),
+        "sense": (hits["reversed"] == backwards.to_numpy()).mean(),
+        "ordered": (hits["order_p"] <= 0.05).mean() if "order_p" in hits else np.nan,
+    }
+
+
+def direction_motifs(fit: "stretto.MotifFit") -> dict[str, int]:
+    """For each direction, the motif that marks its runs best in the fit itself."""
+
+    def f1(name: str, runs: pd.DataFrame, motif: int) -> float:
+        return runs_found(fit.occurrences, runs, {name: motif})["f1"]
+
+    return {
+        str(name): max((f1(str(name), runs, m), m) for m in fit.summary["motif"])[1]
+        for name, runs in track_table("traversals").groupby("direction")
+    }
+
+
+def without_order(found: pd.DataFrame) -> Row:
+    """Where there is none, `order_p` should be uniform."""
+    p = found["order_p"]
+    return {
+        "listed": len(found),
+        "found": (found["probability"] >= 0.5).sum(),
+        "ordered": (p <= 0.05).mean(),
+        "mean_p": p.mean(),
+    }
+
+
+def on_the_track(fit: "stretto.MotifFit", seed: int) -> list[Row]:
+    rng, motifs = np.random.default_rng(seed), direction_motifs(fit)
+
+    def replays(*recordings: pd.DataFrame) -> pd.DataFrame:
+        return fit.apply(list(recordings), **REPLAY).occurrences
+
+    spikes, runs = rest_with_replays(rng)
+    thinned = fit.apply(track_table("spikes").sample(frac=KEPT_SPIKES, random_state=rng))
+    rests = (shuffled_rest(rng) for _ in range(SHUFFLED_RESTS))
+    scrambled = [rest_with_replays(rng, scrambled=True) for _ in range(SCRAMBLED_RESTS)]
+    cases = {
+        "replay": runs_found(replays(spikes), runs, motifs, 0.05),
+        "thinned": runs_found(thinned.occurrences, track_table("traversals"), motifs),
+        "shuffled rest": without_order(replays(*rests)),
+        "scrambled runs": without_order(replays(*(events for events, _ in scrambled))),
+        "scrambled seconds": without_order(replays(*(shuffled_near(*s, rng) for s in scrambled))),
+    }
+    return [{"case": name} | row for name, row in cases.items()]
+
+
+def track(seed: int) -> list[Row]:
+    fit = stretto.fit_motifs(track_table("spikes"), 6, bin=0.2, seed=seed, quiet=True)
+    return on_the_track(fit, seed)
+
+
+def held_out(seed: int) -> list[Row]:
+    """Both models fit the first two thirds, and predict the same hidden events of the rest."""
+    song = stretto.read_events(str(EXAMPLES / "songbird/spikes.txt"), columns="word,time", length=1)
+    recordings = {
+        "songbird": (song, 1),
+        "track": (stretto.read_events(track_table("spikes"), bin=0.2), 6),
+    }
+    rows = []
+    for name, (events, length) in recordings.items():
+        earlier, later = events.split(2 / 3)
+        fits = {
+            label: stretto.fit_motifs(
+                earlier, length, model=model, seed=seed, draws=300, quiet=True
+            )
+            for label, model in [("default", None), ("crp", crp.motif_model)]
+        }
+        table = stretto.compare(fits, later)
+        ahead = table["gain"]["default"] - table["gain"]["crp"]
+        error = table["behind_best_se"].max()
+        rows.append(
+            {"case": name, **table["gain"], "ahead": ahead, "se": error, "z": ahead / error}
+        )
+    return rows
+
+
 if __name__ == "__main__":
-    scenario, rows = SCENARIOS["half background"], []
-    for seed in range(3):
-        truth = simulate(scenario, seed)
-        middle = truth.events["time"].max() // 2
-        earlier, later = truth.events[truth.events["time"] < middle], from_time(truth, middle)
-        fit = stretto.fit_motifs(earlier, scenario.length, seed=seed, quiet=True)
-        f1 = recovery(later, fit.motifs, fit.apply(later.events).occurrences)["f1"]
-        rows.append({"seed": seed, "f1": f1, "auc": surprise_auc(fit, later, 0.02)})
-    print(pd.DataFrame(rows).round(3).to_string(index=False))
+    analyses = {"planted": planted, "track": track, "held-out": held_out}
+    if not sys.argv[1:] or sys.argv[1] not in analyses:
+        sys.exit(__doc__)
+    seeds = [int(seed) for seed in sys.argv[2:]] or [0, 1, 2]
+    rows = [{"seed": seed} | row for seed in seeds for row in analyses[sys.argv[1]](seed)]
+    print(pd.DataFrame(rows).round(3).to_string(index=False, na_rep=""))

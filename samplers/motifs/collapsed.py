@@ -42,7 +42,7 @@ class CollapsedStep(MotifStep):
     ) -> None:
         model = pm.modelcontext(model)
         held = self.left_to_others(model, vars)
-        declared = Declaration(model, held)
+        self.declared = declared = Declaration(model, held)
         self.moves, self.sweeps, self.repair = moves, sweeps, repair
         self.draw_phi = draw_phi or bool(held)  # Another step method conditions on φ.
         self.hyperparameters = Hyperparameters(

@@ -5,9 +5,11 @@ import pytensor
 import pytest
 
 import stretto
+from stretto.analyses.motifs.reuse import from_time
 from stretto.analyses.motifs.simulate import Scenario, simulate
 from stretto.inference.model_file import load_model
 from stretto.models.motifs import MotifData, crp
+from stretto.results.storage import save_fit
 
 
 @pytest.fixture(autouse=True)
@@ -40,12 +42,24 @@ def crp_fit(halves):
     return stretto.fit_motifs(halves[0], 12, model=crp.__file__, **options)
 
 
+@pytest.fixture(scope="session")
+def later(truth, halves):
+    return from_time(truth, halves[1].origins[0])
+
+
+@pytest.fixture(scope="session", params=["fit", "crp_fit"])
+def reopened(request, tmp_path_factory):
+    fit, folder = request.getfixturevalue(request.param), tmp_path_factory.mktemp("saved") / "fit"
+    save_fit(fit, {}, folder, overwrite=False)
+    return stretto.open_fit(folder, model=fit.model_source.name)
+
+
 @pytest.fixture
 def edited(tmp_path):
-    """The model file of Eqs. 1-8 after replacements, as a user would make them."""
+    """A model file, by default that of Eqs. 1-8, after replacements, as a user would make them."""
 
-    def write(*replacements):
-        text = Path(crp.__file__).read_text(encoding="utf-8")
+    def write(*replacements, original=crp):
+        text = Path(original.__file__).read_text(encoding="utf-8")
         for old, new in replacements:
             assert old in text
             text = text.replace(old, new)

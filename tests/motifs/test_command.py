@@ -26,6 +26,15 @@ def test_a_file_to_motifs_to_their_occurrences_in_another(tmp_path, capsys):
     assert list(pd.read_csv(applied / "occurrences.csv")["start"]) == list(starts / 4 - 1000)
     assert list(pd.read_csv(applied / "surprise.csv")) == ["document", "time", "surprise"]
 
+    events.assign(time=-events["time"] / 2).to_csv(tmp_path / "back.csv", index=False)
+    (tmp_path / "epochs.csv").write_text(f"start,end\n{-starts[10] / 8 + 0.25},0\n")
+    options = ["--stretch", "0.4:0.6", "--reverse", "--epochs", f"{tmp_path}/epochs.csv"]
+    main(
+        ["apply", str(fit), f"{tmp_path}/back.csv", *options, "--out", str(applied), "--overwrite"]
+    )
+    assert "Found 10 likely replays of the fit's 1 motif;" in capsys.readouterr().out
+    assert pd.read_csv(applied / "occurrences.csv")["reversed"].all()
+
 
 def test_the_demo_finds_both_sequences_of_the_song(tmp_path):
     main(["demo", "--out", str(tmp_path / "song"), "--quiet", *SHORT[:2], *SHORT[4:]])

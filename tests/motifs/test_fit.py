@@ -11,21 +11,7 @@ import pytest
 
 import stretto
 from stretto.analyses.motifs.recovery import recovery
-from stretto.analyses.motifs.reuse import from_time, surprise_auc
 from stretto.analyses.motifs.simulate import Scenario, simulate
-from stretto.results.storage import save_fit
-
-
-@pytest.fixture(scope="module")
-def later(truth, halves):
-    return from_time(truth, halves[1].origins[0])
-
-
-@pytest.fixture(scope="module", params=["fit", "crp_fit"])
-def reopened(request, tmp_path_factory):
-    fit, folder = request.getfixturevalue(request.param), tmp_path_factory.mktemp("saved") / "fit"
-    save_fit(fit, {}, folder, overwrite=False)
-    return stretto.open_fit(folder, model=fit.model_source.name)
 
 
 def test_the_planted_motifs_come_back(reopened, truth, later):
@@ -105,27 +91,6 @@ def test_a_reopened_fit_goes_on(reopened):
     assert np.array_equal(after[:, :-12], before)
     assert np.abs(after[:, -12:] - before.mean()).max() < 5 * before.std()
     assert len(longer.summary) == 3
-
-
-def test_fixed_motifs_are_found_in_new_events(reopened, later):
-    events = pd.concat([later.events, later.events[:3].assign(word=99)])
-    applied = reopened.apply(events, cores=1)
-    assert recovery(later, reopened.motifs, applied.occurrences)["f1"] > 0.95
-    assert applied.unseen_words.values.tolist() == [[99, 3]]
-    assert list(applied.surprise) == ["document", "time", "surprise"]
-
-
-def test_broken_occurrences_are_surprising(reopened, later):
-    assert surprise_auc(reopened, later, share=0.1) > 0.9
-
-
-def test_held_out_events_prefer_a_length_that_holds_the_motifs(fit, halves):
-    short = stretto.fit_motifs(halves[0], 4, chains=1, tune=40, draws=30, cores=1, quiet=True)
-    table = stretto.compare({"short": short, "long": fit}, halves[1])
-    assert list(table.index) == ["long", "short"]
-    assert (table["gain"] > 5 * table["gain_se"]).all()
-    assert table.loc["short", "behind_best"] > 2 * table.loc["short", "behind_best_se"]
-    assert "length is probably too short" in str(short.verdict)
 
 
 def test_a_motif_that_sets_off_another_gives_an_edge():

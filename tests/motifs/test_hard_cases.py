@@ -113,6 +113,7 @@ def test_degenerate_data_gives_numbers(time, word, length, model):
     assert not any(table.isna().any(axis=None) for table in fit.tables.values())
     assert all(0 < check.tail_probability <= 1 for check in fit.checks())
     assert np.isfinite(fit.apply(events).surprise["surprise"]).all()
+    assert not fit.apply(events, reverse=True).occurrences.isna().any(axis=None)
 
 
 @either_model

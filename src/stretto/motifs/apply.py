@@ -19,7 +19,8 @@ from stretto.models.motifs import MotifData
 from .fixed import FixedMotifs
 from .problem import by_epoch
 from .replay import Filter, Speeds
-from .summary.occurrences import by_document, spaced_origins
+from .shuffles import order_p_values
+from .summary.occurrences import Occurrences, by_document
 from .summary.tables import Spans, occurrence_table
 from .surprise import surprise
 
@@ -33,11 +34,13 @@ class Applied:
     occurrences: as in a fit, with `order_p`.
     surprise: document, time, surprise.
     unseen_words: word, events, for the words that the fit has not seen.
+    too_small: the likely occurrences that a CRP leaves out, for having under half the usual events.
     """
 
     occurrences: pd.DataFrame
     surprise: pd.DataFrame
     unseen_words: pd.DataFrame
+    too_small: int = 0
 
 
 def apply_in_pieces(
@@ -67,9 +70,9 @@ def apply_in_pieces(
 
 
 def joined(pieces: list[Applied]) -> Applied:
-    tables = [[vars(piece)[name] for piece in pieces] for name in vars(pieces[0])]
+    *tables, too_small = zip(*(vars(piece).values() for piece in pieces), strict=True)
     occurrences, surprises, unseen = (pd.concat(table, ignore_index=True) for table in tables)
-    return Applied(occurrences, surprises, total_unseen(unseen))
+    return Applied(occurrences, surprises, total_unseen(unseen), sum(too_small))
 
 
 def total_unseen(unseen: pd.DataFrame) -> pd.DataFrame:
@@ -102,43 +105,24 @@ def recordings(fixed: FixedMotifs, events: Events) -> Iterator[tuple[int, MotifD
 def _apply(fixed: FixedMotifs, events: Events, seed: int, speeds: Speeds | None) -> Applied:
     unseen = pd.DataFrame({"word": events.words[events.word], "events": events.count})
     unseen, epochs = unseen[events.word >= fixed.all_words.size - 1], by_epoch(events)
-    spans, p_values, surprises = (
-        [Spans.none()],
-        [np.zeros(0)],
-        [(*np.zeros((2, 0), np.int64), np.zeros(0))],
-    )
+    spans, p_values, too_small = [Spans.none()], [np.zeros(0)], 0
+    surprises = [(*np.zeros((2, 0), np.int64), np.zeros(0))]
     for first, data, offset in recordings(fixed, events):
         # Seeded by label, so that a document's result does not depend on its company.
         rng = np.random.default_rng([seed, zlib.crc32(str(epochs.documents[first]).encode())])
-        # Fast or slow, no rendition may reach from one epoch to the next.
-        reach = data.length * int(np.ceil(speeds.high if speeds else 1))
-        origins = spaced_origins(data.spans, reach)
-        time = origins[data.document] + data.time + offset
-        order = np.argsort(time, kind="stable")
-        matched = Filter(fixed, time[order], data.word[order], float(data.spans.sum()))
+        matched = Filter.of(fixed, data, offset, speeds)
         if speeds:
-            found = _replays(fixed, matched, speeds, origins - 4 * reach, origins)
+            found, log_odds = matched.find(speeds)
         else:
-            each = [
-                by_document(data.spans, data.length, one) for one in fixed.occurrences(data, rng)
-            ]
-            found = Spans.of(each, fixed.extents)
-            for d, span in enumerate(data.spans):
-                rows = slice(*np.searchsorted(data.document, [d, d + 1]))
-                own = [one.where(document == d) for document, one in each]
-                bins, values = surprise(fixed, own, data.time[rows], data.word[rows], int(span))
-                surprises.append((np.full(bins.size, first + d), bins, values))
-        middles = origins[found.document] + (found.start + found.end) / 2
-        p_values.append(
-            np.array(
-                [
-                    matched.order_p(
-                        k, middle, s, speeds.stretches if speeds else np.array([s]), rng
-                    )
-                    for k, middle, s in zip(found.motif, middles, found.stretch, strict=True)
-                ]
+            each, left_out = fixed.occurrences(data, rng)
+            located = [by_document(data.spans, data.length, one) for one in each]
+            found, log_odds, too_small = (
+                Spans.of(located, fixed.extents),
+                None,
+                too_small + left_out,
             )
-        )
+            surprises += [(first + d, *rest) for d, *rest in _surprises(fixed, data, located)]
+        p_values.append(order_p_values(matched, found, log_odds, speeds, rng))
         spans.append(found._replace(document=found.document + first))
     document, bins, values = map(np.concatenate, zip(*surprises, strict=True))
     when = {"document": epochs.documents[document], "time": epochs.time_of(document, bins)}
@@ -147,14 +131,16 @@ def _apply(fixed: FixedMotifs, events: Events, seed: int, speeds: Speeds | None)
         occurrence_table(epochs, every, order_p=np.concatenate(p_values).round(3)),
         pd.DataFrame(when | {"surprise": values.round(3)}),
         total_unseen(unseen),
+        too_small,
     )
 
 
-def _replays(
-    fixed: FixedMotifs, matched: Filter, speeds: Speeds, bounds: NDArray, origins: NDArray
-) -> Spans:
-    motif, middle, stretch, events, probability = matched.find(speeds)
-    document = np.searchsorted(bounds, middle, "right") - 1
-    half = np.array([(e.end - e.onset) / 2 for e in fixed.extents])[motif] * np.abs(stretch)
-    middle = middle - origins[document]
-    return Spans(document, motif, middle - half, middle + half, events, probability, stretch)
+def _surprises(
+    fixed: FixedMotifs, data: MotifData, located: list[tuple[NDArray, Occurrences]]
+) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
+    """For each epoch: its number, its bins, and their surprise."""
+    for d, span in enumerate(data.spans):
+        rows = slice(*np.searchsorted(data.document, [d, d + 1]))
+        own = [one.where(document == d) for document, one in located]
+        bins, values = surprise(fixed, own, data.time[rows], data.word[rows], int(span))
+        yield np.full(bins.size, d), bins, values

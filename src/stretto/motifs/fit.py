@@ -150,11 +150,11 @@ class MotifFit(Fit):
             Workers(cores, scheduler, quiet),
             Speeds.of(stretch, reverse),
         )
-        return joined(list(apply_in_pieces(self._fixed, self.events, events, *how, **reading)))
+        return joined(list(apply_in_pieces(self._reusable, self.events, events, *how, **reading)))
 
     def score(self, held_out: Any, **reading: Any) -> Score:
         events = read_events(held_out, like=self.events, **reading)
-        return completion_score(self._fixed, events, self.settings["seed"])
+        return completion_score(self._reusable, events, self.settings["seed"])
 
     def to_processes(
         self, bin: Duration | None = None, *, max_delay: Duration | None = None
@@ -212,6 +212,10 @@ class MotifFit(Fit):
     @property
     def _fixed(self) -> FixedMotifs:
         return FixedMotifs(**self.arrays["fixed"])
+
+    @cached_property
+    def _reusable(self) -> FixedMotifs:
+        return self._fixed.under(self._problem, self.chains)
 
     @property
     def _event_motif(self) -> NDArray:

@@ -1,22 +1,31 @@
 """A fit's motifs held fixed, and the posterior of their occurrences in a new document."""
 
+import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
 
+from stretto.inference.chains import Chains
+from stretto.inference.tasks import PerProcess
 from stretto.models.motifs import MotifData
 from stretto.models.motifs.clusters.process import Process
+from stretto.samplers.motifs.anew import PriorsAnew
 from stretto.samplers.motifs.clusters.held import processes_under
 from stretto.samplers.motifs.held import Seated, seat_under
 
+from .problem import Problem
 from .summary.clustered import ClusteredDraw
 from .summary.draw import Draw
-from .summary.huddled import joined_up, whole_occurrences
+from .summary.huddled import REAL_SIZE, joined_up, sizeable_occurrences
 from .summary.occurrences import Extent, Occurrences, Seen, agreed, spaced_origins
 from .summary.support import FoundMotif
+
+BLUR = 0.03  # of the length: for a speed between two steps, and a rendition that is not exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +43,10 @@ class FixedMotifs:
     other_words: NDArray  # of the events outside the reported motifs
     all_words: NDArray  # of all events
     alpha_per_event: NDArray  # the CRP keeps its occurrences' sizes when α grows with the events
-    clusters: dict[str, NDArray] = field(
-        default_factory=dict
-    )  # for `processes_under`, if it is one
+    clusters: dict[str, NDArray] = field(default_factory=dict)  # for `processes_under`, if any
+    # For new recordings, and not saved: the model's priors, or else a CRP's background share.
+    priors: PerProcess[PriorsAnew] | None = None
+    share: float = 0.5
 
     @classmethod
     def of(cls, found: Sequence[FoundMotif], draws: Sequence[Sequence[Draw]]) -> "FixedMotifs":
@@ -66,13 +76,36 @@ class FixedMotifs:
         )
 
     def to_arrays(self) -> dict[str, Any]:
-        return dict(vars(self))
+        names = (one.name for one in fields(self) if one.name not in ("priors", "share"))
+        return {name: getattr(self, name) for name in names}
+
+    def under(self, problem: Problem, chains: Chains) -> "FixedMotifs":
+        """With the priors of the fit's model, if its code may be run."""
+        if problem.source.edited and not problem.source.allowed:
+            warnings.warn(
+                f"This fit was made with an edited model ({problem.source.name}), and a saved fit "
+                "runs no code unasked. So its background is held at the fit's level. To learn that "
+                "anew under the model's priors, name the file with --model, or "
+                "open_fit(folder, model=...).",
+                stacklevel=2,
+            )
+            share = np.mean([np.mean(chain[-1]["seat"] < 0) for chain in chains.snapshots])
+            return replace(self, share=min(float(share), 1 - 1e-6))
+        names = (v.name for v in problem.step.hyperparameters.value_vars)
+        point = {name: chains.last_points[0][name] for name in names}
+        return replace(self, priors=PerProcess(partial(_priors, problem, point)))
 
     @property
     def length(self) -> int:
         return self.phi.shape[2]
 
-    @property
+    @cached_property
+    def blurred(self) -> NDArray:
+        """Reported motif by word by lag: the events of a typical occurrence, of rough timing."""
+        tables = self.phi[: self.onsets.size] * self.typical_sizes[:, None, None]
+        return gaussian_filter1d(tables, BLUR * self.length, mode="constant")
+
+    @cached_property
     def extents(self) -> list[Extent]:
         """Of the reported motifs."""
         return [
@@ -93,18 +126,23 @@ class FixedMotifs:
             for a in (data.time, data.word)
         )
         alpha, span = float(self.alpha_per_event) * time.size, int(data.spans[document])
-        return seat_under(self.phi, self.background_words, alpha, time, word, span, rng)
+        share = self.priors.value if self.priors else self.share
+        return seat_under(self.phi, self.background_words, alpha, share, time, word, span, rng)
 
     def processes(
         self, data: MotifData, rng: np.random.Generator
     ) -> Iterator[tuple[Process, NDArray]]:
-        return processes_under(self.phi, self.clusters, data, rng)
+        priors = self.priors.value if self.priors else None
+        return processes_under(self.phi, self.clusters, priors, data, rng)
 
-    def occurrences(self, data: MotifData, rng: np.random.Generator) -> list[Occurrences]:
-        """Those of each reported motif, with starts on the spaced axis."""
-        origins, found = spaced_origins(data.spans, self.length), []
+    def occurrences(
+        self, data: MotifData, rng: np.random.Generator
+    ) -> tuple[list[Occurrences], int]:
+        """Those of each reported motif, with starts on the spaced axis; and how many more a CRP
+        finds likely, but too small to tell from its crumbs."""
+        origins, found, too_small = spaced_origins(data.spans, self.length), [], 0
         if not (self.onsets.size and data.time.size):
-            return [Occurrences(np.zeros(0, np.int64), *np.zeros((3, 0)))] * self.onsets.size
+            return [Occurrences(np.zeros(0, np.int64), *np.zeros((3, 0)))] * self.onsets.size, 0
         if self.clusters:
             drawn = list(self.processes(data, rng))
             for k, extent in enumerate(self.extents):
@@ -112,7 +150,7 @@ class FixedMotifs:
                     _seen(process, events, k, extent.middle, origins) for process, events in drawn
                 ]
                 found.append(agreed(seen, len(seen), self.phi[k]))
-            return found
+            return found, 0
         by_draw = zip(*(self.seatings(data, d, rng) for d in range(origins.size)), strict=True)
         rows = [
             np.hstack(
@@ -129,8 +167,14 @@ class FixedMotifs:
             seen = joined_up(
                 [Seen._make([*row[1:, row[0] == k], np.ones(0)]) for row in rows], reach
             )
-            found.append(whole_occurrences(seen, len(seen), self.phi[k], typical, reach)[1])
-        return found
+            every = sizeable_occurrences(seen, len(seen), self.phi[k], typical, reach)
+            found.append(every.where(every.events >= REAL_SIZE * typical))
+            too_small += every.likely().start.size - found[-1].likely().start.size
+        return found, too_small
+
+
+def _priors(problem: Problem, point: dict[str, NDArray]) -> PriorsAnew:
+    return PriorsAnew(problem.step, point)
 
 
 def _seen(process: Process, events: NDArray, k: int, anchor: int, origins: NDArray) -> Seen:
@@ -166,11 +210,13 @@ def _cluster_means(
     return by_motif | {
         "parts": np.array([geometry.stretched, geometry.drifts, geometry.echoes, geometry.bursts]),
         "popularity": occurrences / max(occurrences.sum(), 1),
-        "occurrences_per_event": np.array(occurrences.sum() / n),
-        "share": mean("share", None).clip(1e-3),
+        "events": np.array(n),
+        "starts": np.array(geometry.data.starts.mean()),
+        "alpha": np.array(max(occurrences.sum(), 1e-3) / geometry.data.spans.size),
+        "share": mean("share", None).clip(1e-3, 1 - 1e-3),
         "steadiness": mean("steadiness", 1.0),
         "echo": with_unseen(np.mean([draw.process.echo for draw in every], axis=0)),
-        "bursts_per_event": with_unseen(mean("drawn_burst_rate", np.zeros((n_words, 0)))) / n,
+        "burst_rate": with_unseen(mean("drawn_burst_rate", np.zeros((n_words, 0)))),
         "burst_size": with_unseen(mean("drawn_burst_size", np.ones(n_words))),
     }
 

@@ -1,30 +1,31 @@
-"""A matched filter for motifs played at other speeds or backwards, and a shuffle test of order.
+"""A matched filter for motifs played at other speeds or backwards.
 
-Both ask only which word comes when, given the times of the events. So the background follows the
+It asks only which word comes when, given the times of the events. So the background follows the
 population's rate, and a burst of all words is no evidence.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from heapq import heappop, heappush
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d
-from scipy.special import logsumexp
+from scipy.special import expit
 
 from stretto.errors import StrettoError
+from stretto.models.motifs import MotifData
 
 from .fixed import FixedMotifs
-from .summary.occurrences import LEAST_PROBABILITY, Extent
+from .summary.occurrences import LEAST_PROBABILITY, spaced_origins
+from .summary.tables import Spans
 
 STEP = 2 ** (1 / 3)  # at most, between two speeds
 LIMITS = 1e-3, 1e3
-BLUR = 0.03  # of the length: for a speed between two steps, and a rendition that is not exact
 MOST_OWN = 0.85  # of the events at any lag, that the motif is taken to explain
-WEAKEST = 1.0  # nats
-SHUFFLES = 199
-MOST_SHUFFLED = 200  # events of one occurrence: a random sample of more
+WEAKEST, EXPLAINING = 1.0, 5.0  # nats: of a match worth a look, and of one that explains events
+SEEN_EVENTS = 20  # what the fit's word frequencies weigh, beside those of the new events
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,14 @@ class Speeds:
         return np.append(forward, -forward) if self.reverse else forward
 
 
-class Replays(NamedTuple):
+class Matches(NamedTuple):
     motif: NDArray
     middle: NDArray  # when it passes the middle of its extent
     stretch: NDArray  # negative if backwards
-    events: NDArray
-    probability: NDArray
+    score: NDArray  # the log likelihood ratio
+
+    def where(self, kept: Any) -> Self:
+        return self._make(column[kept] for column in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,108 +79,157 @@ class Filter:
     fixed: FixedMotifs
     time: NDArray
     word: NDArray
-    span: float  # that was observed
+    origins: NDArray  # of the epochs, on the axis of `time`
+    spans: NDArray
 
-    def find(self, speeds: Speeds) -> Replays:
-        """Each stretch of time goes to its best match, whose probability is against all rivals."""
+    @classmethod
+    def of(
+        cls, fixed: FixedMotifs, data: MotifData, offset: NDArray, speeds: Speeds | None
+    ) -> Self:
+        """`offset` says where in its bin each event lies."""
+        # Fast or slow, no rendition may reach from one epoch to the next.
+        reach = data.length * int(np.ceil(speeds.high if speeds else 1))
+        origins = spaced_origins(data.spans, reach)
+        time = origins[data.document] + data.time + offset
+        order = np.argsort(time, kind="stable")
+        return cls(fixed, time[order], data.word[order], origins, data.spans)
+
+    @cached_property
+    def span(self) -> float:
+        return float(self.spans.sum())
+
+    @cached_property
+    def enrichment(self) -> NDArray:
+        """Motif by word: the word's share of the motif, against its usual one."""
+        return self.fixed.phi.sum(axis=2) / self._usual
+
+    def find(self, speeds: Speeds) -> tuple[Spans, NDArray]:
+        """The replays, each with its probability against all rivals; and the log odds that it or
+        a rival is there at all."""
         rows = [np.zeros((4, 0))]
         for k in range(self.fixed.onsets.size):
             for stretch in speeds.stretches:
                 middle, score = self._scores(k, stretch)
                 rows.append(np.array(np.broadcast_arrays(k, middle, stretch, score)))
-        motif, middle, stretch, score = np.hstack(rows)
-        motif, order = motif.astype(np.int64), np.argsort(middle, kind="stable")
-        motif, middle, stretch, score = motif[order], middle[order], stretch[order], score[order]
-        half = np.array([(e.end - e.onset) / 2 for e in self._extents])[motif] * np.abs(stretch)
-        # The weight of a candidate, in a prior of one occurrence anywhere.
-        weight = score + np.log(np.abs(stretch) / self.span / max(len(rows) - 1, 1))
-        free, peaks, reach = np.ones(score.size, bool), [], 2 * half.max(initial=0)
-        for best in np.argsort(-score, kind="stable"):
-            if free[best]:
-                near = np.arange(*np.searchsorted(middle, middle[best] + [-reach, reach + 1e-9]))
-                near = near[
-                    free[near] & (np.abs(middle[near] - middle[best]) < half[near] + half[best])
-                ]
-                free[near] = False
-                own = logsumexp(weight[near[motif[near] == motif[best]]])
-                peaks.append((best, own, logsumexp(weight[near])))
-        index, own, rivals = np.reshape(peaks, (-1, 3)).T
+        table = np.hstack(rows)
+        table = table[:, np.argsort(table[1], kind="stable")]
+        matches = Matches(table[0].astype(np.int64), *table[1:])
+        # A match's chance, if there is one replay anywhere.
+        log_prior = np.log(np.abs(matches.stretch) / self.span / max(len(rows) - 1, 1))
+        mixture = np.ones((2, self.time.size))  # as `_mixed_in` gives it: the background alone
+        best, own, rivals = np.reshape(list(self._peaks(matches, log_prior, mixture)), (-1, 3)).T
         expected = 1.0
         for _ in range(20):  # EM for how many there are
-            expected = 0.5 + np.exp(rivals - np.logaddexp(rivals, -np.log(expected))).sum()
+            expected = 0.5 + expit(rivals + np.log(expected)).sum()
         probability = np.exp(own - np.logaddexp(rivals, -np.log(expected)))
         kept = probability >= LEAST_PROBABILITY
-        best = index[kept].astype(np.int64)
-        events = [self._own_events(motif[i], middle[i], stretch[i]) for i in best]
-        return Replays(
-            motif[best], middle[best], stretch[best], np.array(events), probability[kept]
-        )
+        best = best[kept].astype(np.int64)
+        motif, middle, stretch, _ = matches.where(best)
+        each = (self._own(matches, i) for i in best)
+        events = [np.sum(rate / np.maximum(mixture[0, at], 1 + rate)) for at, (rate, _) in each]
+        document = np.searchsorted(self.origins - self.origins[0] / 2, middle, "right") - 1
+        within, half = middle - self.origins[document], self._halves[motif] * np.abs(stretch)
+        found = document, motif, within - half, within + half, np.array(events), probability[kept]
+        return Spans(*found, stretch), rivals[kept] + np.log(expected)
 
-    def order_p(
-        self, k: int, middle: float, stretch: float, rivals: NDArray, rng: np.random.Generator
-    ) -> float:
-        """How often the span's words, shuffled among its times, match as well at any of the
-        `rivals` stretches and at any start nearby."""
-        extent = self._extents[k]
-        half = abs(stretch) * (extent.end - extent.onset) / 2
-        events = np.arange(*np.searchsorted(self.time, [middle - half, middle + half]))
-        if events.size > MOST_SHUFFLED:
-            events = rng.choice(events, MOST_SHUFFLED, replace=False)
-        words, word = np.unique(self.word[events], return_inverse=True)
-        shuffled = np.vstack([word, rng.permuted(np.tile(word, (SHUFFLES, 1)), axis=1)])
-        slips = np.arange(-1, 2) if rivals.size == 1 else np.arange(-3, 4)
-        best = np.full(len(shuffled), -np.inf)
-        for rival in rivals:
-            table = np.pad(self._log_ratios(k, rival)[words], ((0, 0), (1, 1)))
-            lag = self._lags(k, self.time[events], middle, rival) + slips[:, None]
-            scores = table[shuffled[:, None], np.clip(lag + 1, 0, table.shape[1] - 1)].sum(axis=2)
-            best = np.maximum(best, scores.max(axis=1))
-        return float(np.mean(best >= best[0] - 1e-9))
+    def log_ratios(self, k: int, word: NDArray, lag: NDArray, stretch: Any) -> NDArray:
+        """The word's probability at this lag of an occurrence, against its usual one."""
+        own, every = self._rates(k, word, lag, stretch)
+        return np.log1p(own) - np.log1p(every)
+
+    def lags(self, k: Any, time: NDArray, middle: Any, stretch: Any) -> NDArray:
+        return np.floor(self._middles[k] + (time - middle) / stretch).astype(np.int64)
+
+    def _peaks(
+        self, matches: Matches, log_prior: NDArray, mixture: NDArray
+    ) -> Iterator[tuple[int, float, float]]:
+        """The best match first, with the log weight of its motif there, and of all its rivals.
+
+        It joins the `mixture`, and its neighbours are scored again. Those that it explains away are
+        its rivals, so two motifs may follow one another closely, but not claim the same events.
+        """
+        motif, middle, stretch, score = matches
+        half, free = self._halves[motif] * np.abs(stretch), np.ones(score.size, bool)
+        reach = self.fixed.length * np.abs(stretch).max(initial=0)
+        queue = sorted(zip((-score).tolist(), range(score.size), strict=True))
+        while queue:
+            loss, best = heappop(queue)
+            if not free[best]:
+                continue
+            if -loss > score[best]:
+                heappush(queue, (-score[best], best))
+                continue
+            near = np.arange(*np.searchsorted(middle, middle[best] + [-reach, reach]))
+            near = near[free[near]]
+            rival = np.abs(middle[near] - middle[best]) < half[near] + half[best]
+            weight, same = (
+                np.exp(score[near] + log_prior[near] - score[best]),
+                motif[near] == motif[best],
+            )
+            if score[best] >= EXPLAINING:
+                others, (events, own) = near[~(same & rival)], self._own(matches, best)
+                theirs = self._mixed_in(matches.where(others), events)
+                before = _gain(mixture[:, events], theirs)
+                mixture[:, events] += own
+                lost = np.maximum(before - _gain(mixture[:, events], theirs), 0)
+                rival[~(same & rival)] = lost > score[others] / 2
+                score[others] -= lost
+            free[near[rival]] = False
+            yield best, *(score[best] + np.log([weight[rival & same].sum(), weight[rival].sum()]))
+
+    def _own(self, matches: Matches, i: int) -> tuple[NDArray, NDArray]:
+        """The events in this match's window, and what it mixes in at each."""
+        ends = (
+            np.array([0, self.fixed.length]) - self._middles[matches.motif[i]]
+        ) * matches.stretch[i]
+        events = np.arange(*np.searchsorted(self.time, matches.middle[i] + np.sort(ends)))
+        return events, self._mixed_in(matches.where([i]), events)[:, 0]
+
+    def _mixed_in(self, matches: Matches, events: NDArray) -> NDArray:
+        """Both `_rates`, by match and event."""
+        k, middle, stretch, _ = (column[:, None] for column in matches)
+        lag = self.lags(k, self.time[events], middle, stretch)
+        return np.array(self._rates(k, self.word[events], lag, stretch))
+
+    def _rates(self, k: Any, word: NDArray, lag: NDArray, stretch: Any) -> tuple[NDArray, NDArray]:
+        """A motif's rate of this word, and of all words, each against the background's."""
+        inside, lag = (lag >= 0) & (lag < self.fixed.length), lag.clip(0, self.fixed.length - 1)
+        own = inside * self._by_lag[k, lag]
+        odds = MOST_OWN * own / ((1 - MOST_OWN) * own + np.abs(stretch) * self._usual_rate)
+        return odds * self._ratios[k, word, lag], odds
 
     @cached_property
-    def _extents(self) -> list[Extent]:
-        return self.fixed.extents
+    def _usual_rate(self) -> float:
+        return max(self.time.size, 1) / self.span
+
+    @cached_property
+    def _middles(self) -> NDArray:
+        return np.array([(extent.onset + extent.end) / 2 for extent in self.fixed.extents])
+
+    @cached_property
+    def _halves(self) -> NDArray:
+        return self._middles - self.fixed.onsets
+
+    @cached_property
+    def _by_lag(self) -> NDArray:
+        """Motif by lag: the events of a typical occurrence."""
+        return self.fixed.blurred.sum(axis=1) + 1e-300
 
     @cached_property
     def _usual(self) -> NDArray:
-        counts = (
-            np.bincount(self.word, minlength=self.fixed.all_words.size) + 20 * self.fixed.all_words
-        )
-        return counts / counts.sum()
+        counts = np.bincount(self.word, minlength=self.fixed.all_words.size)
+        return (counts + SEEN_EVENTS * self.fixed.all_words) / (self.word.size + SEEN_EVENTS)
 
     @cached_property
-    def _rates(self) -> NDArray:
-        tables = self.fixed.phi[: self.fixed.onsets.size] * self.fixed.typical_sizes[:, None, None]
-        return gaussian_filter1d(tables, BLUR * self.fixed.length, mode="constant")
-
-    @cached_property
-    def _known(self) -> dict[tuple[int, float], NDArray]:
-        return {}
-
-    def _log_ratios(self, k: int, stretch: float) -> NDArray:
-        """Word by lag: the word's probability during an occurrence, against its usual one."""
-        if (key := (k, round(abs(stretch), 2 if abs(stretch) > 0.4 else 6))) not in self._known:
-            by_lag = self._rates[k].sum(axis=0) + 1e-300
-            own = self._own_share(k, key[1])
-            self._known[key] = np.log(
-                1 - own + own * self._rates[k] / by_lag / self._usual[:, None]
-            )
-        return self._known[key]
-
-    def _own_share(self, k: int, stretch: float) -> NDArray:
-        by_lag = self._rates[k].sum(axis=0)
-        return MOST_OWN * by_lag / (by_lag + abs(stretch) * self.time.size / self.span)
-
-    def _lags(self, k: int, time: NDArray, middle: float, stretch: float) -> NDArray:
-        extent = self._extents[k]
-        return np.floor((extent.onset + extent.end) / 2 + (time - middle) / stretch).astype(
-            np.int64
-        )
+    def _ratios(self) -> NDArray:
+        """Motif by word by lag: the word's share of the lag, against its usual one."""
+        return self.fixed.blurred / self._by_lag[:, None] / self._usual[:, None]
 
     def _scores(self, k: int, stretch: float) -> tuple[NDArray, NDArray]:
         """The middles, one lag apart, at which the log likelihood ratio is worth a look."""
-        table, length = self._log_ratios(k, stretch), self.fixed.length
-        at_zero = self._lags(k, self.time, 0.0, stretch)
+        length = self.fixed.length
+        table = self.log_ratios(k, np.arange(self._usual.size)[:, None], np.arange(length), stretch)
+        at_zero = self.lags(k, self.time, 0.0, stretch)
         places, place = np.unique(at_zero, return_inverse=True)
         # Silences are closed up, so that memory follows the events.
         closed = length + np.cumsum(np.minimum(np.diff(places, prepend=places[:1]), length))
@@ -188,10 +240,7 @@ class Filter:
         after = np.searchsorted(closed, good)
         return (places[after] - closed[after] + good) * stretch, scores[good]
 
-    def _own_events(self, k: int, middle: float, stretch: float) -> float:
-        reach = abs(stretch) * self.fixed.length
-        events = slice(*np.searchsorted(self.time, [middle - reach, middle + reach]))
-        lag = self._lags(k, self.time[events], middle, stretch)
-        inside = (lag >= 0) & (lag < self.fixed.length)
-        ratio = np.exp(self._log_ratios(k, stretch)[self.word[events][inside], lag[inside]])
-        return float(np.sum(1 - (1 - self._own_share(k, stretch)[lag[inside]]) / ratio))
+
+def _gain(mixture: NDArray, more: NDArray) -> NDArray:
+    """What each match would add to the log likelihood of these events."""
+    return (np.log1p(more[0] / mixture[0]) - np.log1p(more[1] / mixture[1])).sum(axis=1)

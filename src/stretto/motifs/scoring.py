@@ -16,7 +16,9 @@ from .fixed import FixedMotifs
 from .summary.occurrences import pooled, spaced_origins
 
 HIDDEN_SHARE = 0.2
-DOUBT = 0.005
+# The baseline's weight in a prediction. A few draws understate how wrong the drift may be, and a
+# CRP with no background would call an unseen word impossible.
+PROCESS_DOUBT, SEATING_DOUBT = 0.005, 1e-9
 
 
 def completion_score(fixed: FixedMotifs, events: Events, seed: int) -> Score:
@@ -33,18 +35,24 @@ def completion_score(fixed: FixedMotifs, events: Events, seed: int) -> Score:
             Timed(data.document[m], data.time[m], data.word[m]) for m in (~hidden, hidden)
         )
         plain = fixed.all_words[wanted.word] / data.spans.sum()
-        predict = _by_process if fixed.clusters else _by_seating
-        predicted = (
-            predict(fixed, fixed.data(seen.document, seen.time, seen.word, data.spans), wanted, rng)
-            if seen.time.size
-            else plain
-        )
+        predicted = predictive(fixed, fixed.data(*seen, data.spans), wanted, rng)
         epoch = first + wanted.document
         block = block_of(events.spans, document[epoch], begins[epoch] + wanted.time)
         fitted += np.bincount(block, np.log(predicted), BLOCKS)
         baseline += np.bincount(block, np.log(plain), BLOCKS)
         n_hidden += wanted.time.size
     return Score(fitted, baseline, n_hidden)
+
+
+def predictive(fixed: FixedMotifs, seen: MotifData, at: Timed, rng: np.random.Generator) -> NDArray:
+    """The probability that one more event falls in each of these cells."""
+    plain = fixed.all_words[at.word] / seen.spans.sum()
+    if not (seen.time.size and at.time.size):
+        return plain
+    predict, doubt = (
+        (_by_process, PROCESS_DOUBT) if fixed.clusters else (_by_seating, SEATING_DOUBT)
+    )
+    return (1 - doubt) * predict(fixed, seen, at, rng) + doubt * plain
 
 
 def _by_process(
@@ -67,10 +75,7 @@ def _by_process(
             echoes += process.echo[at.word, 0] * beside
         total = (process.expected(seen) + process.expected(back)) / 2
         densities.append((process.unprompted_rates(at) + echoes) / total)
-    # A few draws understate how wrong the drift may be.
-    return (1 - DOUBT) * np.mean(densities, axis=0) + DOUBT * fixed.all_words[
-        at.word
-    ] / data.spans.sum()
+    return np.mean(densities, axis=0)
 
 
 def _by_seating(
@@ -79,14 +84,14 @@ def _by_seating(
     density, sizes = np.zeros(at.time.size), np.bincount(data.document, minlength=data.spans.size)
     for d, span in enumerate(data.spans):
         mine, alpha = at.document == d, float(fixed.alpha_per_event) * max(sizes[d], 1)
-        within = _predictive(
+        within = _one_more_seat(
             fixed, fixed.seatings(data, d, rng), alpha, at.time[mine], at.word[mine], span
         )
         density[mine] = within * (sizes[d] + 1) / (sizes + 1).sum()
     return density
 
 
-def _predictive(
+def _one_more_seat(
     fixed: FixedMotifs,
     drawn: Sequence[Seated],
     alpha: float,

@@ -26,12 +26,19 @@ def whole_occurrences(
     seen: Sequence[Seen], n_draws: int, table: NDArray, typical: float, reach: int
 ) -> tuple[list[Seen], Occurrences]:
     """Of those joined up: the large ones of each draw, and those on which draws agree."""
+    found = sizeable_occurrences(seen, n_draws, table, typical, reach)
+    return _at_least(seen, REAL_SIZE * typical), found.where(found.events >= REAL_SIZE * typical)
 
-    def at_least(share: float) -> list[Seen]:
-        return [Seen(*(column[one.events >= share * typical] for column in one)) for one in seen]
 
-    found = agreed(at_least(SEEN_SIZE), n_draws, table, reach)
-    return at_least(REAL_SIZE), found.where(found.events >= REAL_SIZE * typical)
+def sizeable_occurrences(
+    seen: Sequence[Seen], n_draws: int, table: NDArray, typical: float, reach: int
+) -> Occurrences:
+    """Those on which draws agree, whole or not."""
+    return agreed(_at_least(seen, SEEN_SIZE * typical), n_draws, table, reach)
+
+
+def _at_least(seen: Sequence[Seen], events: float) -> list[Seen]:
+    return [Seen(*(column[one.events >= events] for column in one)) for one in seen]
 
 
 def huddle_reach(drawn: Sequence[Seen], length: int) -> int:

@@ -1,0 +1,201 @@
+"""A fit of either model, put to events that it has not seen."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import stretto
+from stretto.analyses.motifs.recovery import pair_up, recovery
+from stretto.analyses.motifs.reuse import spanning, surprise_auc
+from stretto.models.motifs import model as default
+from stretto.models.motifs.clusters.process import Timed
+from stretto.motifs.apply import recordings
+from stretto.motifs.problem import Problem
+from stretto.motifs.scoring import predictive
+from stretto.results.storage import save_fit
+from stretto.samplers.motifs.kernels.shuffles import shuffled_scores
+
+SHARE = 'pm.Beta("background_share", 1.0, 1.0)'
+
+
+def test_fixed_motifs_are_found_in_new_events(reopened, later):
+    events = pd.concat([later.events, later.events[:3].assign(word=99)])
+    applied = reopened.apply(events, cores=1)
+    assert recovery(later, reopened.motifs, applied.occurrences)["f1"] > 0.95
+    assert applied.unseen_words.values.tolist() == [[99, 3]]
+    assert list(applied.surprise) == ["document", "time", "surprise"]
+
+
+def test_broken_occurrences_are_surprising(reopened, later):
+    assert surprise_auc(reopened, later, share=0.1) > 0.9
+
+
+def test_held_out_events_prefer_a_length_that_holds_the_motifs(fit, halves):
+    short = stretto.fit_motifs(halves[0], 4, chains=1, tune=40, draws=30, cores=1, quiet=True)
+    table = stretto.compare({"short": short, "long": fit}, halves[1])
+    assert list(table.index) == ["long", "short"]
+    assert (table["gain"] > 5 * table["gain_se"]).all()
+    assert table.loc["short", "behind_best"] > 2 * table.loc["short", "behind_best_se"]
+    assert "length is probably too short" in str(short.verdict)
+
+
+def test_with_two_fifths_of_the_events_they_are_found_or_counted(fit, crp_fit, later):
+    thinned = later.events.sample(frac=0.4, random_state=0)
+    applied = fit.apply(thinned)
+    assert recovery(later, fit.motifs, applied.occurrences)["f1"] > 0.9
+    assert applied.too_small == 0
+    applied = crp_fit.apply(thinned)
+    listed = (applied.occurrences["probability"] >= 0.5).sum()
+    assert listed < 0.5 * len(later.occurrences) < 0.7 * (listed + applied.too_small)
+
+
+def test_time_outside_the_epochs_is_unobserved(reopened, later):
+    first = later.events["time"].min()
+    epochs = pd.DataFrame({"start": [first, first + 250], "end": [first + 150, first + 400]})
+    applied = reopened.apply(later.events[["time", "word"]], epochs=epochs)
+    assert (spanning(epochs.assign(probability=1), applied.surprise["time"]) >= 0).all()
+
+    def well_inside(table):
+        narrow = epochs.assign(start=epochs["start"] + 2, end=epochs["end"] - 10, probability=1)
+        return table[spanning(narrow, table["start"]) >= 0]
+
+    inside = replace(later, occurrences=well_inside(later.occurrences))
+    assert recovery(inside, reopened.motifs, well_inside(applied.occurrences))["f1"] > 0.9
+    assert not applied.occurrences["start"].between(first + 155, first + 235).any()
+
+
+def test_a_document_gets_the_same_result_in_any_company(reopened, later):
+    one, other = later.events[:500].assign(document="a"), later.events[500:900].assign(document="b")
+    together = reopened.apply(pd.concat([one, other]), cores=1).occurrences
+    alone = reopened.apply(other).occurrences
+    assert together[together["document"] == "b"].reset_index(drop=True).equals(alone)
+
+
+def test_the_predictions_that_are_scored_sum_to_one(reopened, later):
+    """Or a model could win a comparison by inflating them."""
+    epochs = pd.DataFrame({"start": [0, 130], "end": [100, 200]}) + later.events["time"].min()
+    events = stretto.read_events(
+        later.events[["time", "word"]], like=reopened.events, epochs=epochs
+    )
+    ((_, seen, _),) = recordings(reopened._reusable, events)
+    cells = [
+        (d, t, w) for d, span in enumerate(seen.spans) for t in range(span) for w in seen.words
+    ]
+    chances = predictive(
+        reopened._reusable, seen, Timed(*np.transpose(cells)), np.random.default_rng(0)
+    )
+    assert chances.min() > 0
+    assert 0.97 < chances.sum() < 1 + 1e-6  # A CRP's occurrences reach over the ends.
+
+
+def redeclared(fit, source):
+    """The fit's motifs under another model file with the same variables."""
+    fit = replace(fit, model_source=source)
+    fit._problem = Problem.of(fit.events, source, fit.settings)
+    return fit
+
+
+@pytest.mark.parametrize(
+    ("prior", "share"),
+    [
+        ('pm.Beta("background_share", 9e5, 1e5)', 0.9),
+        (f'{SHARE}\n        pm.Potential("pull", -1e7 * (background_share - 0.6) ** 2)', 0.6),
+        ("0.0", 0.0),
+    ],
+)
+def test_a_crps_background_follows_its_declared_prior(crp_fit, edited, later, prior, share):
+    mine = redeclared(crp_fit, edited((SHARE, prior)))
+    events = stretto.read_events(later.events[:800], like=mine.events)
+    ((_, data, _),) = recordings(mine._reusable, events)
+    drawn = mine._reusable.seatings(data, 0, np.random.default_rng(0))
+    assert [one.share for one in drawn] == pytest.approx([share] * len(drawn), abs=0.01)
+    assert np.isfinite(mine.score(later.events[:800].replace({"word": {0: 99}})).gain)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("np.log(data.starts.mean() / data.length), 2.0", "-150.0, 0.1"),
+        (SHARE, 'pm.Beta("background_share", 1e6, 1e3)'),
+    ],
+    ids=["alpha", "share"],
+)
+def test_the_default_models_priors_count_too(fit, edited, later, edit):
+    mine, events = redeclared(fit, edited(edit, original=default)), later.events[:1500]
+    assert mine.score(events).gain < 0.8 * fit.score(events).gain
+
+
+def test_a_model_that_is_not_named_is_not_run(crp_fit, later, tmp_path):
+    save_fit(crp_fit, {}, tmp_path / "fit", overwrite=False)
+    with pytest.warns(UserWarning, match="edited model.*--model"):
+        applied = stretto.open_fit(tmp_path / "fit").apply(later.events)
+    assert recovery(later, crp_fit.motifs, applied.occurrences)["f1"] > 0.95
+
+
+def replayed(truth, rng, scrambled=False):
+    """Forty occurrences, fast and either way round, among as many stray events again."""
+    chosen = truth.occurrences[:40].assign(
+        time=20.0 + 30 * np.arange(40), stretch=rng.uniform(0.1, 0.4, 40) * rng.choice([-1, 1], 40)
+    )
+    own = truth.events.join(chosen, on="occurrence", how="inner", rsuffix="_new")
+    lag = own["time"] + rng.random(len(own)) - own["start"] - truth.tables.shape[2] / 2
+    time = np.append(own["time_new"] + own["stretch"] * lag, rng.uniform(0, 1220, len(own)))
+    events = pd.DataFrame(
+        {"time": time, "word": np.append(own["word"], rng.integers(20, size=len(own)))}
+    )
+    if scrambled:
+        events["word"] = events.groupby((events["time"] - 15) // 10)["word"].transform(
+            rng.permutation
+        )
+    return events, chosen
+
+
+def test_replays_are_found_with_their_speed_and_sense(reopened, truth):
+    events, planted = replayed(truth, np.random.default_rng(0))
+    found = reopened.apply(events, stretch="0.1:0.4", reverse=True).occurrences
+    likely = found[found["probability"] >= 0.5]
+    hits = likely.loc[spanning(likely, planted["time"])]
+    numbers = {a: b + 1 for a, b, *_ in pair_up(truth.tables, reopened._tables)}
+    assert len(likely) <= 42
+    assert list(hits["motif"]) == list(planted["motif"].map(numbers))
+    assert list(hits["reversed"]) == list(planted["stretch"] < 0)
+    assert np.log(hits["stretch"] / planted["stretch"].abs().values).abs().median() < 0.15
+    assert (hits["order_p"] <= 0.05).mean() > 0.9
+    assert not reopened.apply(events, stretch=(0.1, 0.4)).occurrences["reversed"].any()
+
+
+def test_the_right_words_in_no_order_are_not_called_ordered(fit, truth):
+    rng = np.random.default_rng(0)
+    recordings = [replayed(truth, rng, scrambled=True)[0] for _ in range(3)]
+    p = fit.apply(recordings, stretch=(0.1, 0.4), reverse=True, cores=1).occurrences["order_p"]
+    assert len(p) > 50
+    assert (p <= 0.05).mean() < 0.12
+    assert p.mean() > 0.4
+
+
+@pytest.mark.parametrize("knows_the_floor", [True, False])
+def test_the_best_of_many_random_orders_have_uniform_p_values(knows_the_floor):
+    rng = np.random.default_rng(0)
+    gains, orders = (
+        rng.normal(size=(12, 6, 3)),
+        rng.permuted(np.tile(np.arange(12) // 2, (6000, 1)), axis=1),
+    )
+    sums = gains[np.arange(12), orders].sum(axis=1)
+    floor, scores, p = np.quantile(sums.max(axis=1), 0.95), np.empty(99), []
+    for i in np.flatnonzero(sums.max(axis=1) >= floor):
+        state, random = (
+            (np.tile(x[i], (2, 1)) for x in (orders, sums)),
+            rng.integers(2**64, size=1, dtype=np.uint64),
+        )
+        shuffled_scores(gains, *state, floor if knows_the_floor else -np.inf, 60, random, scores)
+        p.append((np.sum(scores > sums[i].max()) + rng.random()) / 100)
+    assert (stats.kstest(p, "uniform").pvalue > 0.01) == knows_the_floor
+
+
+@pytest.mark.parametrize("stretch", ["fast", "0.2:0.05", "0:1", (1, 2, 3), "1:inf"])
+def test_a_senseless_stretch_is_named(fit, later, stretch):
+    with pytest.raises(stretto.StrettoError, match="--stretch.*LOW:HIGH"):
+        fit.apply(later.events, stretch=stretch)
