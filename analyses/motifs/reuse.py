@@ -77,7 +77,8 @@ def rest_with_replays(
     spikes, rest, runs = track_table("spikes"), shuffled_rest(rng), track_table("traversals")
     edges = np.linspace(rest["time"].min() + 1, rest["time"].max() - 1, len(runs) + 1)
     moved = rng.permutation(rng.uniform(edges[:-1] + 1, edges[1:] - 1))
-    stretch = np.exp(rng.uniform(*np.log(REPLAY["stretch"]), len(runs)))
+    low, high = REPLAY["stretch"]
+    stretch = low * (high / low) ** rng.random(len(runs))
     stretch *= rng.choice([-1, 1], len(runs))
     parts = [rest]
     for was, now, factor in zip(runs["midway"], moved, stretch, strict=True):

@@ -84,7 +84,7 @@ def test_a_chain_resumed_late_in_warm_up_makes_no_inexact_move(kind, monkeypatch
     inexact = []
     monkeypatch.setattr(Chain, "_repair", lambda *_: inexact.append(1))
     monkeypatch.setattr(Search, "explore", lambda *_: inexact.append(1))
-    monkeypatch.setattr(InfluenceStep, "_warm_start", lambda *_: inexact.append(1))
+    monkeypatch.setattr(InfluenceStep, "_settle", lambda _, point, __: inexact.append(1) or point)
     step = step_class(model=model)
     for done, expected in [(80, False), (0, True)]:
         step.setup_chain(np.random.default_rng(0), 100, 0)

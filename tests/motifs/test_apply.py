@@ -115,22 +115,27 @@ def test_a_crps_background_follows_its_declared_prior(crp_fit, edited, later, pr
     assert np.isfinite(mine.score(later.events[:800].replace({"word": {0: 99}})).gain)
 
 
-@pytest.mark.parametrize(
-    "edit",
-    [
-        ("np.log(data.starts.mean() / data.length), 2.0", "-150.0, 0.1"),
-        (SHARE, 'pm.Beta("background_share", 1e6, 1e3)'),
-    ],
-    ids=["alpha", "share"],
-)
-def test_the_default_models_priors_count_too(fit, edited, later, edit):
-    mine, events = redeclared(fit, edited(edit, original=default)), later.events[:1500]
-    assert mine.score(events).gain < 0.8 * fit.score(events).gain
+def test_the_default_models_priors_count_too(fit, edited, later):
+    def drawn(*edits):
+        mine = redeclared(fit, edited(*edits, original=default))
+        events = stretto.read_events(
+            later.events[:1500].sample(600, random_state=0), like=fit.events
+        )
+        ((_, data, _),) = recordings(mine._reusable, events)
+        *_, (process, _) = mine._reusable.processes(data, np.random.default_rng(0))
+        return process.occurrences.size, process.levels.sum() / 600
+
+    sizes, share = drawn()
+    assert sizes.size > 40 and sizes.mean() < 15 and share < 0.4
+    assert drawn((SHARE, 'pm.Beta("background_share", 9e3, 1e3)'))[1] == pytest.approx(
+        0.9, abs=0.02
+    )
+    assert drawn(("np.log(data.starts.mean() / data.length), 2.0", "-150.0, 0.1"))[0].size < 5
 
 
 def test_a_model_that_is_not_named_is_not_run(crp_fit, later, tmp_path):
     save_fit(crp_fit, {}, tmp_path / "fit", overwrite=False)
-    with pytest.warns(UserWarning, match="edited model.*--model"):
+    with pytest.warns(UserWarning, match=r"edited model.*--model"):
         applied = stretto.open_fit(tmp_path / "fit").apply(later.events)
     assert recovery(later, crp_fit.motifs, applied.occurrences)["f1"] > 0.95
 
@@ -138,11 +143,12 @@ def test_a_model_that_is_not_named_is_not_run(crp_fit, later, tmp_path):
 def replayed(truth, rng, scrambled=False):
     """Forty occurrences, fast and either way round, among as many stray events again."""
     chosen = truth.occurrences[:40].assign(
-        time=20.0 + 30 * np.arange(40), stretch=rng.uniform(0.1, 0.4, 40) * rng.choice([-1, 1], 40)
+        middle=20.0 + 30 * np.arange(40),
+        stretch=rng.uniform(0.1, 0.4, 40) * rng.choice([-1, 1], 40),
     )
-    own = truth.events.join(chosen, on="occurrence", how="inner", rsuffix="_new")
+    own = truth.events.merge(chosen, left_on="occurrence", right_index=True)
     lag = own["time"] + rng.random(len(own)) - own["start"] - truth.tables.shape[2] / 2
-    time = np.append(own["time_new"] + own["stretch"] * lag, rng.uniform(0, 1220, len(own)))
+    time = np.append(own["middle"] + own["stretch"] * lag, rng.uniform(0, 1220, len(own)))
     events = pd.DataFrame(
         {"time": time, "word": np.append(own["word"], rng.integers(20, size=len(own)))}
     )
@@ -157,8 +163,8 @@ def test_replays_are_found_with_their_speed_and_sense(reopened, truth):
     events, planted = replayed(truth, np.random.default_rng(0))
     found = reopened.apply(events, stretch="0.1:0.4", reverse=True).occurrences
     likely = found[found["probability"] >= 0.5]
-    hits = likely.loc[spanning(likely, planted["time"])]
-    numbers = {a: b + 1 for a, b, *_ in pair_up(truth.tables, reopened._tables)}
+    hits = likely.loc[spanning(likely, planted["middle"])]
+    numbers = {a: b + 1 for a, b, *_ in pair_up(truth.tables, reopened._fixed.phi[:3, :-1])}
     assert len(likely) <= 42
     assert list(hits["motif"]) == list(planted["motif"].map(numbers))
     assert list(hits["reversed"]) == list(planted["stretch"] < 0)
@@ -197,5 +203,5 @@ def test_the_best_of_many_random_orders_have_uniform_p_values(knows_the_floor):
 
 @pytest.mark.parametrize("stretch", ["fast", "0.2:0.05", "0:1", (1, 2, 3), "1:inf"])
 def test_a_senseless_stretch_is_named(fit, later, stretch):
-    with pytest.raises(stretto.StrettoError, match="--stretch.*LOW:HIGH"):
+    with pytest.raises(stretto.StrettoError, match=r"--stretch.*LOW:HIGH"):
         fit.apply(later.events, stretch=stretch)

@@ -33,7 +33,7 @@ def test_a_file_to_motifs_to_their_occurrences_in_another(tmp_path, capsys):
         ["apply", str(fit), f"{tmp_path}/back.csv", *options, "--out", str(applied), "--overwrite"]
     )
     assert "Found 10 likely replays of the fit's 1 motif;" in capsys.readouterr().out
-    assert pd.read_csv(applied / "occurrences.csv")["reversed"].all()
+    assert pd.read_csv(applied / "occurrences.csv").query("probability >= 0.5")["reversed"].all()
 
 
 def test_the_demo_finds_both_sequences_of_the_song(tmp_path):

@@ -69,7 +69,7 @@ class Matches(NamedTuple):
     score: NDArray  # the log likelihood ratio
 
     def where(self, kept: Any) -> Self:
-        return self._make(column[kept] for column in self)
+        return type(self)(*(column[kept] for column in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +175,8 @@ class Filter:
                 rival[~(same & rival)] = lost > score[others] / 2
                 score[others] -= lost
             free[near[rival]] = False
-            yield best, *(score[best] + np.log([weight[rival & same].sum(), weight[rival].sum()]))
+            mine, every = score[best] + np.log([weight[rival & same].sum(), weight[rival].sum()])
+            yield best, mine, every
 
     def _own(self, matches: Matches, i: int) -> tuple[NDArray, NDArray]:
         """The events in this match's window, and what it mixes in at each."""

@@ -35,7 +35,9 @@ def completion_score(fixed: FixedMotifs, events: Events, seed: int) -> Score:
             Timed(data.document[m], data.time[m], data.word[m]) for m in (~hidden, hidden)
         )
         plain = fixed.all_words[wanted.word] / data.spans.sum()
-        predicted = predictive(fixed, fixed.data(*seen, data.spans), wanted, rng)
+        predicted = predictive(
+            fixed, fixed.data(seen.document, seen.time, seen.word, data.spans), wanted, rng
+        )
         epoch = first + wanted.document
         block = block_of(events.spans, document[epoch], begins[epoch] + wanted.time)
         fitted += np.bincount(block, np.log(predicted), BLOCKS)

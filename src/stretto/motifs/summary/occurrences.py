@@ -10,6 +10,7 @@ from stretto.models.motifs.data import document_origins
 
 LIKELY = 0.5  # probability
 LEAST_PROBABILITY = 0.05
+LEAST_EVENTS = 1.0  # An occurrence with none, as beyond a document's end, is only the prior's.
 UNRESOLVED = 0.7  # a table that resembles its shifted self this much cannot tell two starts apart
 LEADING_MASS = 0.005  # of a table's squares: what may lie before its onset, or after its end
 
@@ -107,7 +108,7 @@ def agreed(
         rows.append((place, size[claimed].sum() / holders.size, holders.size / n_draws, scale))
     starts, *rest = np.array(sorted(rows), float).reshape(-1, 4).T
     found = Occurrences(starts.astype(np.int64), *rest)
-    return found.where(found.probability >= LEAST_PROBABILITY)
+    return found.where((found.probability >= LEAST_PROBABILITY) & (found.events >= LEAST_EVENTS))
 
 
 def _blur(table: NDArray) -> int:
