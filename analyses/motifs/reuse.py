@@ -19,6 +19,7 @@ from .recovery import recovery
 from .simulate import SCENARIOS, Truth, simulate
 
 REPLAY: dict[str, Any] = {"stretch": (0.05, 0.2), "reverse": True}
+SHORT: dict[str, Any] = {"chains": 2, "draws": 100, "cores": 1, "quiet": True}
 REPLAYED_SPIKES, KEPT_SPIKES = 30, 0.4
 SHUFFLED_RESTS, SCRAMBLED_RESTS = 10, 3
 Row = dict[str, Any]
@@ -51,7 +52,7 @@ def planted(seed: int) -> list[Row]:
     truth = simulate(scenario, seed)
     middle = truth.events["time"].max() // 2
     earlier, later = truth.events[truth.events["time"] < middle], from_time(truth, middle)
-    fit = stretto.fit_motifs(earlier, scenario.length, seed=seed, chains=2, draws=100, quiet=True)
+    fit = stretto.fit_motifs(earlier, scenario.length, seed=seed, **SHORT)
     f1 = recovery(later, fit.motifs, fit.apply(later.events).occurrences)["f1"]
     return [{"f1": f1, "auc": surprise_auc(fit, later, 0.02)}]
 
@@ -171,7 +172,7 @@ def on_the_track(fit: "stretto.MotifFit", seed: int) -> list[Row]:
 
 
 def track(seed: int) -> list[Row]:
-    fit = stretto.fit_motifs(track_table("spikes"), 6, bin=0.2, seed=seed, quiet=True)
+    fit = stretto.fit_motifs(track_table("spikes"), 6, bin=0.2, seed=seed, **SHORT)
     return on_the_track(fit, seed)
 
 
@@ -186,9 +187,7 @@ def held_out(seed: int) -> list[Row]:
     for name, (events, length) in recordings.items():
         earlier, later = events.split(2 / 3)
         fits = {
-            label: stretto.fit_motifs(
-                earlier, length, model=model, seed=seed, draws=300, quiet=True
-            )
+            label: stretto.fit_motifs(earlier, length, model=model, seed=seed, **SHORT)
             for label, model in [("default", None), ("crp", crp.motif_model)]
         }
         table = stretto.compare(fits, later)
