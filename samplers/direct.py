@@ -73,8 +73,8 @@ class DirectStep(KernelStep):
         """Of each latent variable, as the kernels take it to be."""
         raise NotImplementedError
 
-    def log_likelihood(self, state: Point) -> Floats:
-        """By block of time."""
+    def log_likelihood(self, state: Point) -> float:
+        """Given the whole state, as the kernels take it to be."""
         raise NotImplementedError
 
     def evidence(self, point: Point) -> Floats:
@@ -94,7 +94,7 @@ class DirectStep(KernelStep):
         }
 
     def finish(self, point: Point, state: Point, by_block: Floats) -> tuple[Point, dict[str, Any]]:
-        """The result of `advance`."""
+        """The result of `advance`. `by_block` is the log likelihood that ArviZ will read."""
         statistics = {"edges": int(state["edge"].sum()), "log_likelihood": by_block}
         return point | self.point_of(state), statistics
 
@@ -171,7 +171,7 @@ class DirectStep(KernelStep):
     def _kernel_terms(self, point: Point) -> dict[str, float]:
         state = self.state_of(point)
         terms = self.log_priors(state, self.hyperparameters.inputs(point))
-        return terms | {self.observed.name: self.log_likelihood(state).sum()}
+        return terms | {self.observed.name: self.log_likelihood(state)}
 
     def _require_valid_start(self) -> None:
         priors = self.hyperparameters.inputs(self.start)

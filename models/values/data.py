@@ -51,9 +51,12 @@ class ValueData:
         """Those with a whole past. The others are standard normal."""
         return np.flatnonzero(self.age >= self.own_lags)
 
-    @property
+    @cached_property
     def block(self) -> Integers:
-        return np.arange(self.age.size) * min(BLOCKS, self.age.size) // self.age.size
+        """Of each row. Every block holds a measured row with a whole past, which ArviZ needs."""
+        telling = (self.age >= self.own_lags) & ~np.isnan(self.scores).all(axis=1)
+        rank, rows = (np.cumsum(telling) - 1).clip(0), max(telling.sum(), 1)
+        return rank * min(BLOCKS, self.age.size // 2, rows) // rows
 
     def pair(self, source: str, target: str) -> np.ndarray:
         """True for the edges from the one to the other, at every lag."""

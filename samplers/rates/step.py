@@ -16,7 +16,7 @@ from stretto.models.rates.streams import ECHOES
 
 from ..direct import DirectStep, summed_terms
 from ..hyperparameters import Point
-from . import kernels, trades
+from . import kernels, marginal, trades
 from .precedents import precedents_of
 
 _FACTORS = ("level", "base", "gain")
@@ -74,7 +74,7 @@ class RateStep(DirectStep):
             self._offer_edges(state, priors, floor, rate)
         self._trade_links_for_base(state, priors, floor, rate)
         self.memory |= {"of": state["response"], "rate": rate}
-        return self.finish(point, state, self.log_likelihood(state, rate))
+        return self.finish(point, state, self.by_block(state, priors, rate - floor))
 
     def parameters(self, state: Point) -> Parameters:
         weight = weights_of(self.streams, state["response"], state["burst"])
@@ -90,14 +90,27 @@ class RateStep(DirectStep):
         kernels.add_links(rate, *self._links(state))
         return floor, rate
 
-    def log_likelihood(self, state: Point, rate: Floats | None = None) -> Floats:
-        """What events are expected to set off counts in their own block."""
+    def log_likelihood(self, state: Point) -> float:
+        weight, level, base, gain = self.parameters(state)
+        expected = self._pull(level, base) @ self.background.with_known(gain)
+        expected += np.sum(self.exposure * weight.sum(axis=1))
+        return np.log(self.rates(state)[1]).sum() - expected
+
+    def by_block(self, state: Point, priors: Point, linked: Floats) -> Floats:
+        """The log likelihood with the gains integrated out. `linked` is the rate from events.
+
+        What events are expected to set off counts in their own block.
+        """
         background, (weight, level, base, gain) = self.background, self.parameters(state)
-        rate = self.rates(state)[1] if rate is None else rate
-        expected = self._pull(level, base) * background.with_known(gain)
+        shape, scale = (np.full(gain.shape, p) for p in priors["gain"])
+        expected, blocks = self._pull(level, base), background.pieces.blocks
+        exposed = expected[: gain.size] * scale
+        expected[: gain.size] = shape * np.log1p(exposed)
+        over = self.streams.first, self.streams.document, self.patch, self.height, background.driver
+        gains = shape, scale / (1 + exposed)
         return (
-            np.bincount(background.event_block, np.log(rate), background.pieces.blocks)
-            - np.bincount(background.block, expected, background.pieces.blocks)
+            marginal.log_rates(linked, background.event_block, blocks, *gains, *over, level, base)
+            - np.bincount(background.block, expected, blocks)
             - np.einsum("kib,ib->k", self.block_exposure, weight.sum(axis=1))
         )
 

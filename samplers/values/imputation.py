@@ -36,3 +36,19 @@ def impute(
         scores[gaps, j] += change
         for lag in range(lags + 1):
             errors[gaps + lag] += np.outer(change * whole[gaps + lag], moves[lag])
+
+
+def log_density_of_gaps(data: ValueData, errors: Floats, at_once: Floats, noise: Floats) -> Floats:
+    """By row, that of its missing cells given its measured ones and the rows before."""
+    missing, whole = np.isnan(data.scores), data.age >= data.own_lags
+    result = -np.sum(missing * (np.log(2 * np.pi) + errors**2 * ~whole[:, None]), axis=1) / 2
+    moves = (np.eye(noise.size) - at_once) / np.sqrt(noise)
+    precision, sizes = moves @ moves.T, missing.sum(axis=1) * whole
+    for size in np.unique(sizes[sizes > 0]):
+        rows = np.flatnonzero(sizes == size)
+        cells = np.nonzero(missing[rows])[1].reshape(-1, size)
+        gradient = np.take_along_axis(errors[rows] @ moves.T, cells, axis=1)[:, :, None]
+        own = precision[cells[:, :, None], cells[:, None]]
+        squares = np.sum(gradient * np.linalg.solve(own, gradient), axis=(1, 2))
+        result[rows] += (np.linalg.slogdet(own)[1] - squares) / 2
+    return result

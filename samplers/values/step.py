@@ -22,7 +22,7 @@ from ..direct import DirectStep, summed_terms
 from ..guard import UnsupportedEdit
 from ..hyperparameters import Point
 from . import kernels
-from .imputation import impute
+from .imputation import impute, log_density_of_gaps
 
 _COEFFICIENTS = ("effect", "own_past", "drive")
 _HYPERPARAMETERS_EVERY = 3  # draws
@@ -79,7 +79,7 @@ class ValueStep(DirectStep):
         if state["missing"].size:
             impute(data, scores, weights, state["noise"], rng)
             state["missing"] = scores[data.gaps]
-        return self.finish(point, state, self.log_likelihood(state))
+        return self.finish(point, state, self.by_block(state))
 
     def completed(self, state: Point) -> Floats:
         scores = self.data.observed.copy()
@@ -96,11 +96,21 @@ class ValueStep(DirectStep):
         errors[data.rows] = (errors[data.rows] - mean) / np.sqrt(state["noise"])
         return errors
 
-    def log_likelihood(self, state: Point) -> Floats:
-        """Missing cells count as they were drawn."""
-        by_row = _log_normal(self.errors(state), 1.0, 0.0, 1.0).sum(axis=1)
-        by_row[self.data.rows] -= np.log(state["noise"]).sum() / 2
-        return np.bincount(self.data.block, by_row)
+    def log_likelihood(self, state: Point) -> float:
+        return self._by_row(self.errors(state), state["noise"]).sum()
+
+    def by_block(self, state: Point) -> Floats:
+        """Of each row's measured cells given the rows before, whose missing cells are as drawn."""
+        data, errors, noise = self.data, self.errors(state), state["noise"]
+        by_row = self._by_row(errors, noise)
+        if state["missing"].size:
+            by_row -= log_density_of_gaps(data, errors, state["effect"][:, :, 0], noise)
+        return np.bincount(data.block, by_row)
+
+    def _by_row(self, errors: Floats, noise: Floats) -> Floats:
+        by_row = _log_normal(errors, 1.0, 0.0, 1.0).sum(axis=1)
+        by_row[self.data.rows] -= np.log(noise).sum() / 2
+        return by_row
 
     def log_priors(self, state: Point, priors: Point) -> dict[str, float]:
         terms = {name: term(priors[name]).sum() for name, term in self._terms(state).items()}

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pymc as pm
 import pytest
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
 
 from stretto.models.rates import Edges, RateData, Responses, TimedEvents
 from stretto.models.rates.background import Background, Curves
@@ -197,6 +197,18 @@ def test_trades_keep_the_posterior_along_their_line_unless_a_jacobian_is_lost(lo
         base *= trades.trade(rate, floor, streams.first, precedents, links, *given)[1]
         drawn.append(weight[0, 1, 1])
     assert (distance(np.array(drawn), np.average(w, weights=density)) > 3) == lost
+
+
+def test_the_reported_likelihood_is_near_its_mean_over_the_gains(enumerated):
+    step, rng = RateStep(model=enumerated[0]), np.random.default_rng(0)
+    priors = step.hyperparameters.inputs(step.start)
+    state = step.scattered_state(priors, rng) | {"base": np.full((3, 5), 0.1)}
+    shape, scale = priors["gain"]
+    given = [step.log_likelihood(state | {"gain": rng.gamma(shape, scale)}) for _ in range(3000)]
+    floor, rate = step.rates(state)
+    mean = logsumexp(given) - np.log(len(given))
+    assert step.by_block(state, priors, rate - floor).sum() == pytest.approx(mean, abs=0.2)
+    assert mean > np.mean(given) + 0.4
 
 
 def test_the_generator_draws_from_the_density():

@@ -60,7 +60,7 @@ def test_edges_predict_new_events(fit):
     assert score.gain > 4 * score.gain_se
 
 
-def test_a_saved_fit_goes_on_and_arviz_reads_it(fit, tmp_path, monkeypatch):
+def test_a_saved_fit_goes_on(fit, tmp_path, monkeypatch):
     monkeypatch.setattr(fit, "pictures", dict)
     monkeypatch.setattr(fit, "_page", str)
     fit.save(tmp_path)
@@ -69,8 +69,13 @@ def test_a_saved_fit_goes_on_and_arviz_reads_it(fit, tmp_path, monkeypatch):
     assert more.trace["log_likelihood"]["events"][:, :50].equals(
         fit.trace["log_likelihood"]["events"]
     )
-    assert az.loo(more.trace).n_data_points == 400
-    assert len(az.psense_summary(more.trace, var_names=["strength"])) == 2
+
+
+def test_arviz_prefers_the_model_with_the_true_edges(quickly, fit):
+    cut = quickly(fit.events, forbid=[("p0", "p1"), ("p1", "p0")], draws=50)
+    table = az.compare({"cut": cut.trace, "whole": fit.trace})
+    assert table.index[0] == "whole" and -table["elpd_diff"]["cut"] > 2 * table["dse"]["cut"]
+    assert (az.psense_summary(fit.trace, var_names=["strength"])["prior"] < 0.6).all()
 
 
 def test_plots_take_an_axes(fit):

@@ -4,6 +4,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 from scipy.signal import lfilter
+from scipy.stats import multivariate_normal
 
 import stretto
 from stretto.analyses.values.simulate import record
@@ -17,7 +18,8 @@ EDGES = [(0, 1, 0, 0.5), (1, 2, 2, -0.4)]
 
 def quickly(table, **options):
     defaults = {"chains": 2, "draws": 50, "tune": 20, "cores": 1, "quiet": True}
-    return stretto.fit_influence(table, wide=True, emission="values", **defaults | options)
+    defaults |= {} if isinstance(table, stretto.Events) else {"wide": True}
+    return stretto.fit_influence(table, emission="values", **defaults | options)
 
 
 def found(fit):
@@ -43,12 +45,26 @@ def test_edges_predict_new_rows(fit):
 
 
 def test_arviz_and_pymc_take_the_fit(fit):
-    assert az.loo(fit.trace).n_data_points == 400
+    cut = quickly(fit.events, max_lag=2, forbid=[("p1", "p2"), ("p2", "p1")], chains=1)
+    table = az.compare({"cut": cut.trace, "whole": fit.trace})
+    assert table.index[0] == "whole" and -table["elpd_diff"]["cut"] > 2 * table["dse"]["cut"]
+    assert len(az.psense_summary(fit.trace, var_names=["link_effect"])) == 2
     drawn = pm.sample_posterior_predictive(
         fit.complete_draws(1), fit.model, progressbar=False, compile_kwargs={"mode": "FAST_COMPILE"}
     )
     scores = drawn["posterior_predictive"]["scores"].values[0, 0]
     assert np.corrcoef(scores[:, 0], scores[:, 1])[0, 1] > 0.4
+
+
+def test_the_log_likelihood_is_that_of_the_measured_cells(fit):
+    step, point = fit._sampler.step, fit.chains.last_points[0]
+    data, state = step.data, step.state_of(point)
+    spread = np.linalg.inv(np.eye(4) - state["effect"][:, :, 0]) * np.sqrt(state["noise"])[:, None]
+    off, expected = step.errors(state), 0.0
+    for row, seen in enumerate(~np.isnan(data.scores)):
+        mixing = (spread if row in data.rows else np.eye(4))[:, seen]
+        expected += multivariate_normal.logpdf(off[row] @ mixing, cov=mixing.T @ mixing)
+    assert fit.trace["log_likelihood"]["scores"][0, -1].sum() == pytest.approx(expected)
 
 
 def test_exchangeable_columns_are_linked_with_no_settled_direction():

@@ -10,7 +10,7 @@ import xarray as xr
 
 from stretto.inference.chains import Arrays, Chains
 from stretto.inference.model_file import ModelSource
-from stretto.models.direct import Floats, Integers, WholeArray
+from stretto.models.direct import Floats, Integers
 from stretto.results.groups import constant_data_group, log_likelihood_group, log_prior_group
 from stretto.results.run import Run
 from stretto.samplers.direct import DirectStep
@@ -60,12 +60,13 @@ def sample(run: Run, sampler: Sampler, weights: str, reserved: tuple[str, ...]) 
 
     posterior, statistics = (chains.trace[g].to_dataset() for g in ("posterior", "sample_stats"))
     by_block = statistics["log_likelihood"]
-    own = [rv.name for rv in model.free_RVs if isinstance(rv.owner.op, WholeArray)]
+    # Power-scaling suits the top of a hierarchy: the prior of hundreds of weights is too wild.
+    hyperparameters = posterior.drop_vars(step.latent, errors="ignore")
     groups = {
         "posterior": posterior,
         "sample_stats": statistics.drop_dims([by_block.dims[2]]),
         "log_likelihood": log_likelihood_group(step.observed.name, by_block.values),
-        "log_prior": log_prior_group(model, posterior.drop_vars(own, errors="ignore")),
+        "log_prior": log_prior_group(model, hyperparameters),
     }
     if model.data_vars:
         groups["constant_data"] = constant_data_group(model)

@@ -21,8 +21,8 @@ from stretto.inference.workers import Workers
 from . import EMISSIONS
 from .constraints import as_lists
 from .rates.fit import RateFit
+from .rates.neighbours import read_neighbours
 from .rates.reading import read_streams
-from .rates.recordings import read_neighbours
 from .topics.fit import InfluenceFit
 from .topics.graph import METHODS
 from .topics.posterior import SNAPSHOTS
@@ -129,7 +129,7 @@ def fit_influence(
     settings["covariates"] = drivers and _digest(drivers)
 
     if emission == "words":
-        events = events if named else _with_hint(events)
+        events = _noting(events, None if named else _hint(events))
         settings |= of_words | {"max_lag": lags, "covariate_lags": lags}
         settings["keep_every"] = max(1, int(draws) // SNAPSHOTS)
         return InfluenceFit.run(events, model, settings, workers, checkpoint, drivers=drivers)
@@ -150,7 +150,8 @@ def fit_influence(
     settings["max_delay"] = events._duration(max(lags, 1)) if max_delay is None else str(max_delay)
     settings |= {"max_delay_assumed": max_delay is None, "neighbours": None}
     if neighbours is not None:
-        side["neighbours"] = links = read_neighbours(neighbours, events, reading)
+        links, note = read_neighbours(neighbours, events, reading)
+        side["neighbours"], events = links, _noting(events, note)
         settings["neighbours"] = f"{len(links):,} links (CRC {crc32(links.tobytes()):08x})"
     return RateFit.run(events, model, settings, workers, checkpoint, side=side)
 
@@ -193,14 +194,19 @@ def _read(source: Any, emission: str | None, max_delay: Any, reading: dict[str, 
         raise
 
 
-def _with_hint(events: Events) -> Events:
-    """A table that was cut into levels says which emission would take its numbers as they are."""
+def _hint(events: Events) -> str | None:
+    """For a table that was cut into levels, which emission would take its numbers as they are."""
     if not events.cuts:
-        return events
+        return None
     # Cuts lie halfway between values, so these columns begin with 0 and 1.
     counts = np.mean([cuts[:1] == [0.5] for cuts in events.cuts.values()]) > 0.5
-    hint = _COUNTS_HINT if counts else _VALUES_HINT
-    return events if hint in events.notes else replace(events, notes=(*events.notes, hint))
+    return _COUNTS_HINT if counts else _VALUES_HINT
+
+
+def _noting(events: Events, note: str | None) -> Events:
+    if note is None or note in events.notes:
+        return events
+    return replace(events, notes=(*events.notes, note))
 
 
 def _word_settings(topics: Any, full_tables: bool, max_parents: Any, method: str) -> dict[str, Any]:

@@ -1,17 +1,12 @@
 """The unbroken stretches in which events were observed: documents, or their epochs."""
 
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stretto.data.events import Events
-from stretto.data.reading.parts import is_path
 from stretto.data.reading.pooling import positions_in
-from stretto.data.reading.sources import read_beside
-from stretto.errors import StrettoError
 from stretto.models.direct import Integers
 
 from .clock import Clock
@@ -77,27 +72,3 @@ class Recordings:
         own = pd.Series(np.arange(self.spans.size), self.document)
         links = links.join(own.rename("one"), "a", "inner").join(own.rename("other"), "b", "inner")
         return links[["one", "other"]].to_numpy(np.int64)
-
-
-def read_neighbours(source: Any, events: Events, reading: Mapping[str, Any]) -> np.ndarray:
-    """The labels of linked documents, from a table with two columns, pairs, or a NetworkX graph."""
-    if hasattr(source, "edges"):
-        source = list(source.edges())
-    if isinstance(source, list | tuple | np.ndarray):
-        source = pd.DataFrame(source).rename(columns=str)
-    frame = read_beside(source, reading, "The neighbours").frame
-    if frame.shape[1] < 2:
-        raise StrettoError("--neighbours needs two columns, with a pair of documents in each row.")
-    if len(events.documents) < 2:
-        raise StrettoError("--neighbours links documents: name their column with --document.")
-    # A file with no header has a link where the names should be.
-    rows = [frame.columns[:2].tolist(), *frame.iloc[:, :2].dropna().to_numpy().tolist()]
-    labels = [str(label).strip().removesuffix(".0") for row in rows for label in row]
-    pairs = positions_in(events.documents, pd.Index(labels)).reshape(-1, 2)[not is_path(source) :]
-    pairs = pairs[(pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])]
-    if not pairs.size:
-        raise StrettoError(
-            f"The first two columns of --neighbours link no two of the documents, which are named "
-            f"like {events.documents[0]!r} and {events.documents[1]!r}."
-        )
-    return np.array(events.documents.astype(str).tolist())[pairs]

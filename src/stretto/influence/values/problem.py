@@ -94,7 +94,10 @@ class ValueProblem:
             names = self.processes[columns.to_numpy()].astype(str)
             return ", ".join(names[:3]) + ", ..." * (len(names) > 3)
 
-        if (rows := self.data.rows.size) < FEW_ROWS:
+        if (rows := self.data.rows.size) < 3 * (self.own_lags + len(self.data.driver_names)):
+            text = f"With {rows} rows, edges can fit by chance."
+            yield Finding("problem", text, "Give more rows, or fewer lags and drivers.")
+        elif rows < FEW_ROWS:
             yield Finding("warning", f"With {rows} rows, only very strong edges can show.")
         if (missing := self.table.isna().mean() > MUCH_MISSING).any():
             text = f"Over {MUCH_MISSING:.0%} of the cells of {named(missing)} are missing."
