@@ -21,8 +21,8 @@ from stretto.results.plotting import GREY, colour, new_figure
 
 from .simulate import Truth
 
-PROCESSES, TOPICS, VOCABULARY, SLICES, WORDS = 4, 3, 12, 150, 8
-BINS = [0, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 1]
+PROCESSES, TOPICS, VOCABULARY, SLICES, WORDS = 3, 3, 12, 150, 8
+BINS = [0, 0.05, 0.15, 0.3, 0.5, 0.7, 0.9, 1]
 
 
 def from_the_prior(rng: np.random.Generator) -> Truth:
@@ -73,7 +73,7 @@ def draw(table: pd.DataFrame) -> Figure:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out")
-    parser.add_argument("--simulations", type=int, default=150)
+    parser.add_argument("--simulations", type=int, default=70)
     args = parser.parse_args()
     pairs, failed = zip(*map(simulate, range(1000, 1000 + args.simulations)), strict=True)
     print(table := by_bin(pd.concat(pairs)), pd.DataFrame(failed).sum(), sep="\n")

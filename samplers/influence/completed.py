@@ -123,6 +123,20 @@ class CompletedScore:
             work.reached(show * k / len(self.topics) / 2)
 
 
+class CautiousScore(CompletedScore):
+    """BIC, for the start of a climb: strong edges settle their directions before weak ones, by the
+    rule against loops, can lock them in. It shares the fits of the score that goes on from it."""
+
+    def __init__(self, space: Space, topics: Integers, fits: dict | None = None) -> None:
+        super().__init__(space, topics)
+        self._fits = {} if fits is None else fits
+
+    def of(self, family: Family) -> float:
+        fit = self.fit(family.process, frozenset(family.parents))
+        price = self.space.penalty * family.dimension
+        return fit.log_likelihood - price + self.log_prior(family.parents)
+
+
 class MutualInformationScore(CompletedScore):
     """The poster's score, M · Σ I(X; Pa X) − (log M / 2) · DIM[G], one family at a time."""
 
@@ -206,6 +220,11 @@ def _changes(score: CompletedScore, graph: Graph) -> Iterator[Graph]:
             for other in (edge._replace(lag=lag), Edge(edge.target, edge.source, lag)):
                 if other not in graph:
                     yield frozenset({edge, other})
+
+
+def first_climb(score: CompletedScore, work: Work) -> Graph:
+    cautious = CautiousScore(score.space, score.topics, score._fits)
+    return hill_climb(score, hill_climb(cautious, score.space.rules.required, work, True), work)
 
 
 def hill_climb(score: CompletedScore, graph: Graph, work: Work, show: bool = False) -> Graph:
