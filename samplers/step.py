@@ -1,6 +1,6 @@
 """What every step method shares: its contract with PyMC."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from typing import Any, ClassVar, Self
 
@@ -18,10 +18,14 @@ from stretto.models.variables import KernelVariable
 from .guard import UnsupportedEdit
 
 
-def initial_point(model: pm.Model, seed: int = 0) -> dict[str, Any]:
-    """PyMC's, without the seconds that compiling it would take."""
+def initial_point_function(model: pm.Model) -> Callable[[Any], dict[str, Any]]:
+    """PyMC's, without the seconds that compiling it would take. It takes a seed."""
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
-        return make_initial_point_fn(model=model, return_transformed=True)(seed)
+        return make_initial_point_fn(model=model, return_transformed=True)
+
+
+def initial_point(model: pm.Model, seed: int = 0) -> dict[str, Any]:
+    return initial_point_function(model)(seed)
 
 
 @dataclass_state

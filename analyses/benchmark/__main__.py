@@ -2,13 +2,12 @@
 
 import argparse
 
-from . import influence, motifs, sweeps
+from . import growth, influence, motifs
 
 PARTS = {
-    "sweeps": sweeps.beside_tomotopy,
-    "overhead": sweeps.overhead,
-    "scaling": sweeps.scaling,
     "fits": motifs.whole_fits,
+    "million": motifs.million,
+    "scaling": growth.scaling,
     "demo": motifs.demo,
     "influence": influence.run,
 }

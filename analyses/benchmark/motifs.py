@@ -1,38 +1,43 @@
-"""Whole motif fits: beside tomotopy's HDP, at a million events, and the demo."""
+"""The time to a right answer on motifs: beside seqNMF and Eqs. 1-8 alone, and for the demo."""
 
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-from numpy.typing import NDArray
+from scipy.signal import find_peaks
 
 import stretto
-from stretto.motifs.fitting import DRAWS, TUNE
-from stretto.results.diagnostics import diagnose
+from stretto.models.motifs import crp
 
-from ..motifs.recordings import adjusted_rand
 from ..motifs.recovery import mixing, recovery
-from ..motifs.simulate import MILLION, SCENARIOS, Scenario, Truth, simulate
+from ..motifs.simulate import MILLION, SCENARIOS, Scenario, simulate
 from .measure import measure
-from .sweeps import FEWEST_SWEEPS, windowed_hdp
+
+Method = Callable[[Scenario], dict[str, Any]]
+SEED = 0
+SPARE_FACTORS = 2  # seqNMF is told the number of motifs, to within these.
 
 
 def whole_fits(quick: bool) -> pd.DataFrame:
-    """Four chains. `ari` compares each event's motif, or topic, with its true source."""
-    name = "no background" if quick else "half background"
-    plan = [(name, SCENARIOS[name], method) for method in (_stretto, _tomotopy)]
-    if not quick:
-        plan.append(("a million events", MILLION, _stretto))
+    names = ["all three"] if quick else ["half background", "all three"]
+    return pd.concat(_beside(name, SCENARIOS[name], [_default, _crp, _seqnmf]) for name in names)
+
+
+def million(quick: bool) -> pd.DataFrame:
+    return _beside("a million events", MILLION, [_default] if quick else [_default, _crp])
+
+
+def _beside(name: str, scenario: Scenario, methods: Sequence[Method]) -> pd.DataFrame:
     rows = []
-    for name, scenario, method in plan:
-        result, cpu, wall, peak = measure(method, scenario)
-        costs = {"ess_a_cpu_s": result["ess"] / cpu, "cpu_s": cpu, "wall_s": wall, "peak_mb": peak}
-        rows.append({"scenario": name, "method": method.__name__.strip("_")} | result | costs)
+    for method in methods:
+        result, cpu, _, peak = measure(method, scenario)
+        names = {"scenario": name, "method": method.__name__.strip("_")}
+        rows.append(names | result | {"cpu_s": cpu, "peak_mb": peak})
     return pd.DataFrame(rows)
 
 
@@ -56,25 +61,35 @@ def _demo(folder: str) -> None:
     )
 
 
-def _sources(truth: Truth) -> NDArray:
-    return np.append(truth.occurrences["motif"], -1)[truth.events["occurrence"]]
+def _default(scenario: Scenario, model: str | None = None) -> dict[str, Any]:
+    truth = simulate(scenario, SEED)
+    fit = stretto.fit_motifs(truth.events, scenario.length, model=model, cores=1, quiet=True)
+    verdict = {"trusted": fit.verdict.trusted}
+    return recovery(truth, fit.motifs, fit.occurrences) | mixing(fit) | verdict
 
 
-def _stretto(scenario: Scenario) -> dict[str, Any]:
-    truth = simulate(scenario, 0)
-    fit = stretto.fit_motifs(truth.events, scenario.length, quiet=True)
-    ari = adjusted_rand(_sources(truth), fit.trace["assignments"]["motif"].to_numpy())
-    return recovery(truth, fit.motifs, fit.occurrences) | {"ari": ari} | mixing(fit)
+def _crp(scenario: Scenario) -> dict[str, Any]:
+    return _default(scenario, crp.__file__)
 
 
-def _tomotopy(scenario: Scenario) -> dict[str, Any]:
-    """As many sweeps as ours, one chain after another. It knows no lags, so it has no starts."""
-    truth, likelihoods, aris = simulate(scenario, 0), np.empty((4, TUNE + DRAWS)), []
-    for chain in range(4):
-        hdp = windowed_hdp(truth.events, scenario.length, chain)
-        for draw in range(TUNE + DRAWS):
-            hdp.train(FEWEST_SWEEPS, workers=1)
-            likelihoods[chain, draw] = hdp.ll_per_word
-        aris.append(adjusted_rand(_sources(truth), np.concatenate([d.topics for d in hdp.docs])))
-    table = diagnose({"ll": xr.DataArray(likelihoods[:, TUNE:], dims=("chain", "draw"))})
-    return {"ari": max(aris), "r_hat": table["r_hat"].item(), "ess": table["ess_bulk"].item()}
+def _seqnmf(scenario: Scenario) -> dict[str, Any]:
+    """With its default penalty and iterations, and the threshold on loadings that scores best."""
+    from seqnmf import seqnmf
+
+    truth, length = simulate(scenario, SEED), scenario.length
+    counts = np.zeros((scenario.words, truth.events["time"].max() + 1))
+    np.add.at(counts, (truth.events["word"], truth.events["time"]), 1)
+    np.random.seed(SEED)  # noqa: NPY002
+    tables, loadings, _, power, _ = seqnmf(counts, scenario.motifs + SPARE_FACTORS, length)
+    kept = np.flatnonzero(power > 0.1 * power.max())
+    cells = pd.MultiIndex.from_product([range(1, kept.size + 1), range(len(counts)), range(length)])
+    motifs = cells.to_frame(index=False, name=["motif", "word", "lag"])
+    motifs["probability"] = tables[:, kept].transpose(1, 0, 2).ravel()
+
+    def scored(share: float) -> dict[str, Any]:
+        peaks = (find_peaks(h, share * h.max(), distance=2)[0] for h in loadings[kept])
+        rows = [(0, m, start - 1, 1.0) for m, starts in enumerate(peaks, 1) for start in starts]
+        found = pd.DataFrame(rows, columns=["document", "motif", "start", "probability"])
+        return recovery(truth, motifs, found)
+
+    return max(map(scored, np.linspace(0.05, 0.6, 12)), key=lambda score: score["f1"])

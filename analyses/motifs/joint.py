@@ -3,7 +3,9 @@
 A state drawn with its events is an exact draw from their posterior. So an exact move leaves the
 mean of any function of state and events as it was.
 
-python -m stretto.analyses.motifs.joint [SIMULATIONS]
+python -m stretto.analyses.motifs.joint [SIMULATIONS] [RANKS.png]
+
+With a picture's name, it ranks the true values among the draws of chains that begin empty instead.
 """
 
 import sys
@@ -17,14 +19,23 @@ import pandas as pd
 import pymc as pm
 
 from stretto.models.motifs import MotifData, timed_events
+from stretto.models.motifs.covariates import Covariates
 from stretto.samplers.hyperparameters import Point
 from stretto.samplers.motifs import ClusterStep
 from stretto.samplers.motifs.clusters.chain import MOVES, ClusterChain
 from stretto.samplers.motifs.clusters.state import ClusterState, Layout
 
+from ..ranks import rank_figure
+
+WARM_UP, KEPT, THIN, SWEEPS = 20, 19, 4, 10
+RANKED = ["n_occurrences", "sizes", "stretches", "n_bursts", "echo_later", "background_effect"]
 # Short documents, so that many occurrences and bursts hang over an end.
 _ZEROS = np.zeros(100, np.int64)
-TEMPLATE = MotifData(_ZEROS, _ZEROS, _ZEROS, np.array([45, 20]), "abc", 4, slots=16)
+_SPANS = np.array([45, 20])
+_DRIVER = Covariates.of(
+    ["driver"], np.arange(65)[:, None] // 5 % 3 + (np.arange(65)[:, None] > 40), _SPANS
+)
+TEMPLATE = MotifData(_ZEROS, _ZEROS, _ZEROS, _SPANS, "abc", 4, 16, _DRIVER)
 
 
 def small_model(data: MotifData) -> pm.Model:
@@ -33,7 +44,7 @@ def small_model(data: MotifData) -> pm.Model:
         timed_events(
             "events",
             data,
-            alpha=pm.LogNormal("alpha", np.log(3), 0.4),
+            alpha=pm.LogNormal("alpha", np.log(3), 0.4, shape=2),
             gamma=pm.LogNormal("gamma", np.log(0.6), 0.4),
             eta=pm.LogNormal("eta_scale", np.log(0.12), 0.7) * np.array([[1.0], [0.5], [2.0]]),
             background_share=pm.Beta("background_share", 2.0, 12.0),
@@ -46,6 +57,10 @@ def small_model(data: MotifData) -> pm.Model:
             echo=pm.Gamma("echo", 2.0, pm.Gamma("quiet", 20, 0.5), dims=("word", "echo_scale")),
             burst_rate=pm.Gamma("burst_rate", 1.0, 3.0, dims=("word", "burst_width")),
             burst_size=pm.InverseGamma("burst_size", 5.0, 10.0, dims="word"),
+            motif_effect=pm.Normal(
+                "motif_effect", pm.Normal("trend", 0, 0.3), 0.7, dims=("slot", "covariate")
+            ),
+            background_effect=pm.Normal("background_effect", 0, 0.6, dims="covariate"),
         )
     return model
 
@@ -81,6 +96,7 @@ def statistics(chain: ClusterChain) -> dict[str, float]:
     occurrences, bursts = state.read(state.occurrences), state.read(state.bursts)
     motifs, background, k = state.motifs, state.background, occurrences.kind
     stretch = np.log(state.layout.geometry.stretches[occurrences.form])
+    starts = state.layout.geometry.starts
     return {
         "log_likelihood": chain.log_likelihood(),
         "n_occurrences": k.size,
@@ -108,6 +124,10 @@ def statistics(chain: ClusterChain) -> dict[str, float]:
         "echo_in_bin": background.echo[:, 0].sum(),
         "echo_later": background.echo[:, 1:].sum(),
         "alpha": np.log(inputs["alpha"][0]),
+        "effects": np.square(motifs.effect[state.slots]).sum(),
+        "tilts": motifs.tilt[k, starts.row_at(occurrences.document, occurrences.start)].sum(),
+        "background_effect": inputs["background_effect"][0] ** 2,
+        "trend": inputs["effect"][0, 0] ** 2,
         "gamma": np.log(inputs["gamma"]),
         "eta_scale": np.log(inputs["eta"][0, 0]),
         "steadiness": np.log(inputs["steadiness"]),
@@ -155,17 +175,29 @@ def whole(chain: ClusterChain, update: Any) -> None:
 
 TESTED = {move.__name__: alone(move) for move in MOVES} | {"gibbs": gibbs, "whole": whole}
 
+
+def ranks(step: ClusterStep, drawn: list[Simulation]) -> pd.DataFrame:
+    """Simulation-based calibration of the whole sampler."""
+    rng, rows = np.random.default_rng(0), []
+    for state, point in drawn:
+        truth = pd.Series(statistics(ClusterChain(state, step.hyperparameters.inputs(point), rng)))
+        start = dict(step.start)
+        chain, kept = step.search(state.layout, start, rng).finish(MOVES), []
+        for _ in range(WARM_UP + KEPT * THIN):
+            chain.advance(SWEEPS, step.updater(start, rng))
+            kept.append(statistics(chain))
+        draws = pd.DataFrame(kept[WARM_UP + THIN - 1 :: THIN])
+        rows.append((draws < truth).sum() + rng.integers((draws == truth).sum() + 1))
+    return pd.DataFrame(rows)[RANKED]
+
+
 if __name__ == "__main__":
-    model = small_model(TEMPLATE)
-    step = ClusterStep(model=model)
-    drawn = list(
-        islice(simulations(model, step, 1), int(sys.argv[1]) if len(sys.argv) > 1 else 5000)
-    )
-    scores = pd.DataFrame(
-        {name: z_scores(changes(step, drawn, move)) for name, move in TESTED.items()}
-    )
-    print(
-        scores.round(1).to_string(na_rep=""),
-        f"Largest |z|: {scores.abs().max(axis=None):.1f}",
-        sep="\n",
-    )
+    step = ClusterStep(model=small_model(TEMPLATE))
+    n = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    drawn = list(islice(simulations(step.model, step, 1), n))
+    if len(sys.argv) > 2:
+        rank_figure(ranks(step, drawn), KEPT).savefig(sys.argv[2])
+    else:
+        scores = pd.DataFrame({k: z_scores(changes(step, drawn, m)) for k, m in TESTED.items()})
+        print(scores.round(1).to_string(na_rep=""))
+        print(f"Largest |z| of {scores.count().sum()}: {scores.abs().max(axis=None):.1f}")

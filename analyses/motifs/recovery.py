@@ -1,9 +1,11 @@
 """How well default fits recover planted motifs.
 
-python -m stretto.analyses.motifs.recovery [SEEDS]
+python -m stretto.analyses.motifs.recovery [FIRST_SEED] [SEEDS] [SCENARIO ...]
 """
 
 import sys
+import time
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ import stretto
 from .simulate import SCENARIOS, Truth, simulate
 
 WHOLE = 0.9  # cosine between a planted table and a fitted one
+NEAR = 1.5  # bins between the middles of a planted occurrence and a reported one
 
 
 def matched(these: NDArray, those: NDArray, tolerance: float) -> int:
@@ -47,19 +50,23 @@ def pair_up(planted: NDArray, fitted: NDArray) -> list[tuple[int, int, float, in
 
 
 def recovery(truth: Truth, motifs: pd.DataFrame, occurrences: pd.DataFrame) -> dict[str, Any]:
-    """Motifs that came back whole, others reported, and F1 of likely starts to within a bin."""
+    """Motifs that came back whole, others reported, and F1 of the likely occurrences."""
     motif, word, lag = (motifs[name].to_numpy(int) for name in ("motif", "word", "lag"))
     fitted = np.zeros((motif.max(initial=0), truth.tables.shape[1], lag.max(initial=0) + 1))
     fitted[motif - 1, word, lag] = motifs["probability"]
     likely = occurrences[occurrences["probability"] >= 0.5]
 
-    def starts(table: pd.DataFrame, motif: int) -> NDArray:
+    def middles(table: pd.DataFrame, motif: int, lag: float) -> NDArray:
         mine = table[table["motif"] == motif]
-        return (mine["document"].astype(int) * 2**32 + mine["start"]).to_numpy(float)
+        start = mine["document"].astype(int) * 2**32 + mine["start"]
+        return (start + mine.get("stretch", 1.0) * (lag + 0.5)).to_numpy(float)
 
-    pairs = pair_up(truth.tables, fitted)
+    pairs, lags = pair_up(truth.tables, fitted), np.arange(truth.tables.shape[2])
+    usual = truth.tables.sum(axis=1) @ lags
     hits = sum(
-        matched(starts(truth.occurrences, a), starts(likely, b + 1) + shift, 1.0)
+        matched(
+            middles(truth.occurrences, a, usual[a]), middles(likely, b + 1, usual[a] + shift), NEAR
+        )
         for a, b, _, shift in pairs
     )
     whole = int(sum(cosine >= WHOLE for _, _, cosine, _ in pairs))
@@ -74,14 +81,15 @@ def mixing(fit: "stretto.MotifFit") -> dict[str, Any]:
 
 def run(name: str, seed: int) -> dict[str, Any]:
     truth = simulate(SCENARIOS[name], seed)
-    fit = stretto.fit_motifs(truth.events, SCENARIOS[name].length, seed=seed, quiet=True)
-    coupled = {"coupled": fit.summary["words_coupled"].sum()}
-    return {"scenario": name} | recovery(truth, fit.motifs, fit.occurrences) | coupled | mixing(fit)
+    begun = time.process_time()
+    fit = stretto.fit_motifs(truth.events, SCENARIOS[name].length, seed=seed, cores=1, quiet=True)
+    verdict = {"trusted": fit.verdict.trusted, "cpu_s": round(time.process_time() - begun)}
+    score = recovery(truth, fit.motifs, fit.occurrences)
+    return {"scenario": name, "seed": seed} | score | mixing(fit) | verdict
 
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 3)
-    runs = pd.DataFrame([run(name, seed) for name in SCENARIOS for seed in seeds])
-    counts = dict.fromkeys(["planted", "whole", "coupled", "spurious"], "sum")
-    worst = {"f1": "min", "r_hat": "max", "ess": "min"}
-    print(runs.groupby("scenario", sort=False).agg(counts | worst).round(3).to_string())
+    first, n = map(int, sys.argv[1:3]) if len(sys.argv) > 2 else (100, 1)
+    for i, (name, seed) in enumerate(product(sys.argv[3:] or SCENARIOS, range(first, first + n))):
+        row = pd.DataFrame([run(name, seed)]).round(3)
+        print(row.to_string(index=False, header=not i, col_space={"scenario": 24}), flush=True)

@@ -1,7 +1,7 @@
-"""Recordings with known motifs. Unlike the model's, their occurrences are all of about one size."""
+"""Recordings with known motifs, drawn in other ways than the model's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -55,11 +55,14 @@ class Scenario:
     documents: int = 1
     last_weight: float = 1.0  # how often the last motif occurs, against each other one
     shapes: tuple[Shape, ...] = (sequence,)  # the motifs take these in turn
+    burst: float = 1.0  # mean length of a run of one word in the background
+    drift: float = 0.0  # amplitude of the slow waves in each word's log rate
+    stretch: float = 1.0  # the most that an occurrence is slowed down or sped up
 
     @property
     def length(self) -> int:
         """What a user who does not know the duration might ask for."""
-        return round(1.5 * self.duration)
+        return round(max(1.5, 1.2 * self.stretch) * self.duration)
 
 
 SCENARIOS = {
@@ -70,6 +73,15 @@ SCENARIOS = {
     "four shapes": Scenario(40_000, motifs=4, shapes=(sequence, chords, plateaus, scatter)),
     "background alone": Scenario(20_000, motifs=0, background=1.0),
 }
+ROUGH = Scenario(15_000, 40, 3, size=25, under_way=0.3, background=0.6)
+SCENARIOS |= {
+    "bursts": replace(ROUGH, burst=5),
+    "drift": replace(ROUGH, drift=1.5),
+    "stretch": replace(ROUGH, stretch=2),
+    "all three": replace(ROUGH, burst=4, drift=1, stretch=1.5),
+    "all three, 8 times each": replace(ROUGH, events=1_500, burst=3, drift=1, stretch=1.2),
+    "bursts and drift alone": replace(ROUGH, motifs=0, background=1.0, burst=5, drift=1.5),
+}
 MILLION = Scenario(1_000_000, 200, 12, under_way=2.0, documents=20)
 
 
@@ -77,7 +89,7 @@ MILLION = Scenario(1_000_000, 200, 12, under_way=2.0, documents=20)
 class Truth:
     events: pd.DataFrame  # document, time, word, and occurrence, which is -1 in the background
     tables: NDArray  # motif by word by lag
-    occurrences: pd.DataFrame  # document, motif, start
+    occurrences: pd.DataFrame  # document, motif, start, stretch
 
 
 def simulate(scenario: Scenario, seed: int) -> Truth:
@@ -105,8 +117,27 @@ def simulate(scenario: Scenario, seed: int) -> Truth:
             "occurrence": np.append(occurrence, np.full(stray, -1)),
         }
     )
+    stretch = s.stretch ** rng.uniform(-1, 1, n)
+    if s.stretch != 1:
+        lag = (stretch[occurrence] * (lag + rng.random(lag.size))).astype(int)
+        events.loc[: lag.size - 1, "time"] = start[occurrence] + lag
+    if s.burst != 1 or s.drift:
+        events = pd.concat([events[: lag.size], _roughened(events[lag.size :], s, span, rng)])
     return Truth(
         events.sort_values(["document", "time", "word"], ignore_index=True),
         tables,
-        pd.DataFrame({"document": document, "motif": motif, "start": start}),
+        pd.DataFrame({"document": document, "motif": motif, "start": start, "stretch": stretch}),
     )
+
+
+def _roughened(stray: pd.DataFrame, s: Scenario, span: int, rng: Generator) -> pd.DataFrame:
+    """Resampled under a wave for each word and one for all, and each then begins a run."""
+    period, phase = rng.uniform(30, 90, s.words + 1) * s.duration, rng.random(s.words + 1)
+    time = rng.integers(span, size=10 * len(stray))
+    pool = stray.loc[stray.index.repeat(10)].assign(time=time)
+    waves = sum(np.sin(2 * np.pi * (time / period[w] + phase[w])) for w in (pool["word"], -1))
+    weights = np.exp(s.drift * waves)
+    seeds = rng.choice(len(pool), round(len(stray) / s.burst), p=weights / weights.sum())
+    runs = pool.iloc[seeds.repeat(1 + rng.poisson(s.burst - 1, seeds.size))]
+    later = rng.integers(4, size=len(runs)) * (s.burst > 1)
+    return runs.assign(time=np.minimum(runs["time"] + later, span - 1))

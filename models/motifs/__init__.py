@@ -1,5 +1,6 @@
 """Temporal motifs: the model, its distributions and its data."""
 
+from .counts import count_occurrences
 from .data import MotifData
 from .distributions import LogDirichlet, MotifSeating, OccurrenceSeating, Starts, TimedWords
 from .lag_shapes import early_lags
@@ -12,6 +13,7 @@ __all__ = [
     "OccurrenceSeating",
     "Starts",
     "TimedWords",
+    "count_occurrences",
     "early_lags",
     "timed_events",
 ]

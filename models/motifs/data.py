@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .covariates import Covariates
+
 DEFAULT_SLOTS = 80
 ECHO_SCALES = 4  # beside the echo within a bin
 BURST_WIDTHS = 4
+EVENTS_A_BLOCK, FEWEST_BLOCKS, MOST_BLOCKS = 10, 100, 1_000
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,9 @@ class MotifData:
     spans: NDArray[np.integer]  # T_j, the bins in each document
     words: Sequence[Any]  # labels
     length: int  # L, the lags in a motif
-    slots: int = DEFAULT_SLOTS  # storage for motifs; sampling stops if it runs out
+    slots: int = DEFAULT_SLOTS  # storage for motifs
+    covariates: Covariates | None = None
+    documents: Sequence[Any] | None = None  # labels; the epochs of one document share its label
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -33,6 +39,17 @@ class MotifData:
     def starts(self) -> NDArray[np.integer]:
         """L_j, the number of possible starts in each document."""
         return self.spans + self.length - 1
+
+    @cached_property
+    def clock(self) -> NDArray[np.int64]:
+        """The tick at which each document begins, laid end to end, and at which the last ends."""
+        return np.append(0, np.cumsum(self.spans, dtype=np.int64))
+
+    @cached_property
+    def blocks(self) -> NDArray[np.int64]:
+        """The ticks that bound equal blocks of time, by which the log likelihood is kept."""
+        n = np.clip(self.time.size // EVENTS_A_BLOCK, FEWEST_BLOCKS, MOST_BLOCKS)
+        return np.unique(np.linspace(0, self.clock[-1], n + 1).round().astype(np.int64))
 
     @property
     def observed(self) -> NDArray[np.int64]:
@@ -47,7 +64,7 @@ class MotifData:
             "echo_scale": range(1 + ECHO_SCALES),
             "burst_width": range(BURST_WIDTHS),
             "field": ["word", "time"],
-        }
+        } | ({"covariate": list(self.covariates.names)} if self.covariates else {})
 
 
 def document_origins(spans: NDArray, length: int) -> NDArray[np.int64]:

@@ -17,18 +17,27 @@ from stretto.models.motifs import MotifData, timed_events
 def motif_model(data: MotifData) -> pm.Model:
     with pm.Model(coords=data.coords) as model:
         # alpha: the occurrences in a document of average length. gamma: Eq. 2, new motifs.
-        alpha = pm.LogNormal("alpha", np.log(data.starts.mean() / data.length), 2.0)
-        gamma = 0.01
+        alpha = pm.LogNormal("alpha", np.log(0.1 * data.starts.mean() / data.length), 3.0)
+        gamma = 1e-4
 
         # Eq. 1: H = Dir(η), word by lag. Times early_lags(data.length), it favours early activity.
-        eta_scale = pm.LogNormal("eta_scale", np.log(20 / np.prod(data.shape)), 0.5)
+        weight = 1.5 * min(len(data.words), 80)  # in events: with less, tables fit the noise
+        eta_scale = pm.LogNormal("eta_scale", np.log(weight / np.prod(data.shape)), 0.1)
         eta = eta_scale * np.ones(data.shape)
 
         # The steady events: those that are in no occurrence or burst, and echo nothing.
-        background_share = pm.Beta("background_share", 1.0, 1.0)
+        background_share = pm.Beta("background_share", 4.0, 1.0)
         background_words = pm.Dirichlet("background_words", np.ones(len(data.words)), dims="word")
 
         bursts = 0.01 * data.word.size / len(data.words)  # expected of one word and width
+        effects = {}
+        if data.covariates:  # Each rate is multiplied by exp(effect · covariates).
+            sd = 1 / data.covariates.spread
+            effects = {
+                "motif_effect": pm.Normal("motif_effect", 0, sd, dims=("slot", "covariate")),
+                "background_effect": pm.Normal("background_effect", 0, sd, dims="covariate"),
+            }
+
         timed_events(
             "events",
             data,
@@ -40,11 +49,13 @@ def motif_model(data: MotifData) -> pm.Model:
             # Delete a line to leave its part out. Without them all, this is the CRP of Eqs. 1-8.
             # size[o] ~ Gamma(size_shape[k], mean=size_mean[k])
             size_mean=pm.LogNormal("size_mean", np.log(20), 1.0, dims="slot"),
-            size_shape=pm.LogNormal("size_shape", np.log(10), 0.5, dims="slot"),
+            size_shape=pm.LogNormal("size_shape", np.log(4), 0.3, dims="slot"),
             # φ[k] is a mixture of bumps at every word and lag, of these widths in bins.
-            bump_widths=np.array([0, 0.7, 1.5, 3]) * max(1, data.length / 30),
+            bump_widths=np.array([0, 0.8, 1.6, 3.2]) * max(1, data.length / 30),
+            # Their shares of η: a sharp cell needs a dozen events to be believed.
+            bump_shares=np.array([0.0001, 0.1999, 0.4, 0.4]),
             # log stretch[o] ~ Normal(0, stretch_spread[k])
-            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.1), 1.0, dims="slot"),
+            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.1), 0.5, dims="slot"),
             # How closely each word keeps to the slow drift that all share.
             steadiness=pm.LogNormal("steadiness", np.log(5), 1.5),
             # The further events of its word that one sets off, at each scale of delay.
@@ -52,5 +63,6 @@ def motif_model(data: MotifData) -> pm.Model:
             # Clusters of one word round hidden centres: how many, and of how many events.
             burst_rate=pm.Gamma("burst_rate", 0.25, 0.25 / bursts, dims=("word", "burst_width")),
             burst_size=pm.InverseGamma("burst_size", 6.0, 25.0, dims="word"),
+            **effects,
         )
     return model

@@ -15,7 +15,7 @@ from stretto.models.motifs import (
 
 
 def motif_model(data: MotifData) -> pm.Model:
-    # The paper gives no values; these are the medians of the default model's priors.
+    # The paper gives no values; these are the medians of the priors in crp.py.
     alpha = data.starts.mean() / data.length
     gamma = 1.0
     eta = 0.1 * np.ones(data.shape) * early_lags(data.length)

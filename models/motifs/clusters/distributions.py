@@ -64,48 +64,47 @@ class ClusterVariable(MotifVariable):
     def density(self, value: NDArray, *parameters: NDArray) -> float:
         raise NotImplementedError
 
+    def own(self, drift: NDArray, effect: NDArray) -> NDArray:
+        """Each word's weights of the hats."""
+        if self.geometry.drifts:
+            return drift[1:]
+        return np.tile(self.geometry.hats.steady(self.geometry.lift(effect)), (len(drift) - 1, 1))
+
 
 class Occurrences(ClusterVariable):
     """A Poisson process of starts; their motifs by CRP(γ); and each one's stretch and size."""
 
-    name, signature = "occurrences", "(d),(),(s),(s),(s)->(o,f)"
+    name, signature = "occurrences", "(d),(),(s),(s),(s),(s,x)->(o,f)"
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.geometry.data.time.size + 256, 5
 
-    def draw(
-        self,
-        rng: Generator,
-        alpha: NDArray,
-        gamma: float,
-        mean: NDArray,
-        shape: NDArray,
-        spread: NDArray,
-    ) -> NDArray:
-        data = self.geometry.data
-        counts = rng.poisson(alpha * data.starts / data.starts.mean())
-        if counts.sum() > self.shape[0]:  # Only a prior far from the data passes the storage.
-            counts = rng.multinomial(self.shape[0], counts / counts.sum())
-        document = np.repeat(np.arange(counts.size), counts)
-        leaders, motif = np.unique(draw_restaurants(rng, gamma, 0 * document), return_inverse=True)
+    def draw(self, rng: Generator, *parameters: NDArray) -> NDArray:
+        (alpha, gamma, mean, shape, spread, effect), data = parameters, self.geometry.data
+        # Only a prior far from the data passes the storage.
+        n = min(rng.poisson(alpha @ data.starts / data.starts.mean()), self.shape[0])
+        seats = draw_restaurants(rng, float(gamma), np.zeros(n, np.int64))
+        leaders, motif = np.unique(seats, return_inverse=True)
         if leaders.size > mean.size:
             raise ValueError(
                 f"The prior drew {leaders.size} motifs for {mean.size} slots; add slots."
             )
         motif = rng.permutation(mean.size)[motif]
-        start = rng.integers(1 - data.length, data.spans[document])
+        document, start = self.geometry.starts.draw(rng, alpha, effect[motif])
         form = draw_columns(rng, self.geometry.stretch_probabilities(spread), motif)
         size = np.maximum(rng.gamma(shape[motif], (mean / shape)[motif]), 1e-300)
         return Clusters(document, start, motif, form, size).rows(self.shape[0])
 
     def density(self, value: NDArray, *parameters: NDArray) -> float:
-        alpha, gamma, mean, shape, spread = parameters
+        alpha, gamma, mean, shape, spread, effect = parameters
         data, (document, start, motif, form, size) = self.geometry.data, Clusters.of(value)
         if not np.all((start > -data.length) & (start < data.spans[document])):
             return -np.inf
         rate, seats = alpha / data.starts.mean(), np.unique(motif, return_counts=True)[1]
         starts = np.log(rate[document]).sum() - rate @ data.starts
+        tilts = self.geometry.starts.log_tilts(self.geometry.starts.weights(alpha), effect)
+        starts += tilts[motif, self.geometry.starts.row_at(document, start)].sum()
         motifs = (np.log(gamma) + gammaln(seats)).sum() - log_rising(gamma, motif.size)
         motifs -= log_rising(mean.size - seats.size + 1, seats.size)  # their slots
         stretches = np.log(self.geometry.stretch_probabilities(spread)[motif, form]).sum()
@@ -116,50 +115,57 @@ class Occurrences(ClusterVariable):
 class Drift(ClusterVariable):
     """The hats' weights: in the first row those that all share, then each word's round them."""
 
-    name, signature = "drift", "()->(w,j)"
+    name, signature = "drift", "(),(x)->(w,j)"
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return 1 + len(self.geometry.data.words), self.geometry.steady.size
+        return 1 + len(self.geometry.data.words), self.geometry.hats.size
 
     def begin(self) -> NDArray:
-        return np.tile(self.geometry.steady, (self.shape[0], 1))
+        return np.tile(self.steady(None), (self.shape[0], 1))
 
-    def draw(self, rng: Generator, steadiness: float) -> NDArray:
+    def steady(self, effect: NDArray | None) -> NDArray:
+        return self.geometry.hats.steady(self.geometry.lift(effect))
+
+    def draw(self, rng: Generator, steadiness: float, effect: NDArray) -> NDArray:
         rows, knots = self.shape
-        shared = draw_weights(rng, knots * self.geometry.steady[None])
+        shared = draw_weights(rng, knots * self.steady(effect)[None])
         return np.vstack(
             [shared, draw_weights(rng, steadiness * knots * shared.repeat(rows - 1, 0))]
         )
 
     def density(self, value: NDArray, *parameters: NDArray) -> float:
         own = parameters[0] * value[:1].repeat(len(value) - 1, axis=0)
-        a = self.shape[1] * np.vstack([self.geometry.steady, own])
+        a = self.shape[1] * np.vstack([self.steady(parameters[1]), own])
         return ((a - 1) * np.log(value) - gammaln(a)).sum() + gammaln(a.sum(axis=1)).sum()
 
 
 class Bursts(ClusterVariable):
     """For each word and width a Poisson process of centres, which drifts; exponential sizes."""
 
-    name, signature = "bursts", "(w,b),(w),(v,j)->(u,f)"
+    name, signature = "bursts", "(w,b),(w),(v,j),(x)->(u,f)"
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.geometry.data.time.size + 256, 5
 
-    def draw(self, rng: Generator, rate: NDArray, size: NDArray, drift: NDArray) -> NDArray:
+    def draw(self, rng: Generator, *parameters: NDArray) -> NDArray:
+        rate, size, drift, effect = parameters
         cell = np.repeat(np.arange(rate.size), rng.poisson(rate).ravel())
         word, width = np.divmod(rng.permutation(cell), rate.shape[1])
-        document, centre = draw_times(rng, self.geometry, drift[1:], word)
+        document, centre = draw_times(rng, self.geometry, self.own(drift, effect), effect, word)
         return Clusters(document, centre, word, width, rng.exponential(size[word])).rows(
             self.shape[0]
         )
 
     def density(self, value: NDArray, *parameters: NDArray) -> float:
-        (rate, mean, drift), (document, centre, word, width, size) = parameters, Clusters.of(value)
+        rate, mean, drift, effect = parameters
+        document, centre, word, width, size = Clusters.of(value)
         if not np.all((centre >= 0) & (centre < self.geometry.data.spans[document])):
             return -np.inf
-        where = time_density(self.geometry, drift[1:], Timed(document, centre, word))
+        where = time_density(
+            self.geometry, self.own(drift, effect), effect, Timed(document, centre, word)
+        )
         return (
             np.log(rate[word, width] * where / mean[word]) - size / mean[word]
         ).sum() - rate.sum()
@@ -172,7 +178,7 @@ class Recording(ClusterVariable):
     random to the observed number, or filled up from further draws.
     """
 
-    name, signature = "recording", "(o,f),(s,w,b),(),(w),(v,j),(w,r),(u,f)->(n,c)"
+    name, signature = "recording", "(o,f),(s,w,b),(),(w),(v,j),(w,r),(u,f),(x)->(n,c)"
     dtype = "int64"
 
     @property
@@ -180,14 +186,21 @@ class Recording(ClusterVariable):
         return self.geometry.data.time.size, 2
 
     def process(self, *parameters: NDArray) -> Process:
-        occurrences, log_phi, share, words, drift, echo, bursts = parameters
+        occurrences, log_phi, share, words, drift, echo, bursts, effect = parameters
         clusters = Clusters.of(occurrences)
         slots, motif = np.unique(clusters.kind, return_inverse=True)
         tables = self.geometry.tables(np.exp(log_phi[slots]))
         levels = share * self.shape[0] * words
         clusters = clusters._replace(kind=motif)
         return Process(
-            self.geometry, clusters, tables, levels, drift[1:], echo, Clusters.of(bursts)
+            self.geometry,
+            clusters,
+            tables,
+            levels,
+            self.own(drift, effect),
+            echo,
+            Clusters.of(bursts),
+            effect,
         )
 
     def draw(self, rng: Generator, *parameters: NDArray) -> NDArray:
@@ -212,7 +225,7 @@ class Recording(ClusterVariable):
         return events[:0:-1, np.lexsort(events[::-1])].T
 
     def density(self, value: NDArray, *parameters: NDArray) -> float:
-        data, (word, time) = self.geometry.data, value.T
+        data, (word, time) = self.geometry.data, value.T.astype(np.int64)
         if not np.all((time >= 0) & (time < data.spans[data.document])):
             return -np.inf
         return self.process(*parameters).log_likelihood(Timed(data.document, time, word))

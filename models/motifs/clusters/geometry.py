@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import convolve1d
 
+from ..covariates import Covariates
 from ..data import BURST_WIDTHS, ECHO_SCALES, MotifData, document_origins
+from .hats import Hats
+from .starts import Starts
 
 STRETCH_STEPS = 6  # on either side of 1, as far as a half and a double
 KNOT_LENGTHS = 8  # The drift's knots lie this many motif lengths apart, or further:
@@ -80,34 +83,29 @@ class Geometry:
         length = self.data.length
         return np.clip(length / 2 + (offset - length / 2) / stretch, 0, length)
 
-    # The drift is a mixture of hats, on a clock that runs through the documents end to end.
+    @cached_property
+    def covariates(self) -> Covariates:
+        return self.data.covariates or Covariates.none(self.data.spans)
 
     @cached_property
-    def clock(self) -> NDArray[np.int64]:
-        """When each document begins, and the last one ends."""
-        return np.append(0, np.cumsum(self.data.spans, dtype=np.int64))
+    def starts(self) -> Starts:
+        return Starts(self.data, self.covariates)
 
     @cached_property
-    def knot_spacing(self) -> int:
+    def hats(self) -> Hats:
+        """Of which the drift is a mixture."""
+        ticks = int(self.clock[-1])
         most = min(self.n_events // EVENTS_A_KNOT, MOST_GAINS // len(self.data.words))
-        gaps = min(round(self.clock[-1] / (KNOT_LENGTHS * self.data.length)), most)
-        return -(-int(self.clock[-1]) // max(gaps * self.drifts, 1))
-
-    @cached_property
-    def hat_areas(self) -> NDArray:
-        knots = np.arange(-(-self.clock[-1] // self.knot_spacing) + 1)
-        ends = np.clip(np.array([[0], [self.clock[-1] / self.knot_spacing]]) - knots, -1, 1)
-        return np.diff(ends - ends * np.abs(ends) / 2, axis=0)[0] * self.knot_spacing
+        gaps = min(round(ticks / (KNOT_LENGTHS * self.data.length)), most)
+        return Hats(ticks, -(-ticks // max(gaps * self.drifts, 1)), self.covariates)
 
     @property
-    def steady(self) -> NDArray:
-        """The weights of the hats that make time uniform."""
-        return self.hat_areas / self.clock[-1]
+    def clock(self) -> NDArray[np.int64]:
+        return self.data.clock
 
-    def knot_before(self, document: NDArray, time: NDArray) -> tuple[NDArray, NDArray]:
-        """That knot, and how far the middle of the bin lies on the way to the next."""
-        knot, past = np.divmod(self.clock[document] + time, self.knot_spacing)
-        return knot, (past + 0.5) / self.knot_spacing
+    def lift(self, effect: NDArray | None = None) -> NDArray:
+        """By row of the covariates: their factor on the background. By default it is 1."""
+        return self.covariates.gains(0 * self.covariates.spread if effect is None else effect)
 
     # An echo falls in its parent's bin, or a geometric number of bins later.
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from .geometry import Geometry
+from .hats import draw_between
 
 MOST_GENERATIONS = 200  # of echoes: a cascade that has not died by then never will
 _PAIRS_AT_ONCE = 2_000_000
@@ -60,6 +61,7 @@ class Process:
     drift: NDArray  # word by knot: weights that sum to 1
     echo: NDArray  # word by 1 + scale
     bursts: Clusters
+    effect: NDArray | None = None  # by covariate, on the steady events
 
     def log_likelihood(self, events: Timed) -> float:
         """A cell's count is generalised Poisson, for its echoes within the bin."""
@@ -75,7 +77,7 @@ class Process:
         return self.unprompted_rates(at) + self.echo_rates(at, past)
 
     def unprompted_rates(self, at: Timed) -> NDArray:
-        steady = self.levels[at.word] * time_density(self.geometry, self.drift, at)
+        steady = self.levels[at.word] * time_density(self.geometry, self.drift, self.effect, at)
         return steady + self.occurrence_rates(at) + self._burst_rates(at)
 
     def occurrence_rates(self, at: Timed) -> NDArray:
@@ -127,7 +129,7 @@ class Process:
         """A recording, sorted. Echoes stop once it holds `most` events."""
         geometry, n_words = self.geometry, len(self.levels)
         word = np.repeat(np.arange(n_words), rng.poisson(self.levels))
-        parts = [Timed(*draw_times(rng, geometry, self.drift, word), word)]
+        parts = [Timed(*draw_times(rng, geometry, self.drift, self.effect, word), word)]
 
         document, start, motif, form, _ = _each_event(rng, self.occurrences)
         word, lag = np.divmod(
@@ -193,25 +195,17 @@ class Process:
         return Timed(*(column[seen] for column in events))
 
 
-def time_density(geometry: Geometry, drift: NDArray, at: Timed) -> NDArray:
+def time_density(geometry: Geometry, drift: NDArray, effect: NDArray | None, at: Timed) -> NDArray:
     """The probability of this bin among all, for a steady event or a burst of this word."""
-    knot, onward = geometry.knot_before(at.document, at.time)
-    height = drift / geometry.hat_areas
-    return (1 - onward) * height[at.word, knot] + onward * height[at.word, knot + 1]
+    tick = geometry.clock[at.document] + at.time
+    return geometry.hats.density(drift, geometry.lift(effect), at.word, tick)
 
 
 def draw_times(
-    rng: Generator, geometry: Geometry, drift: NDArray, word: NDArray
+    rng: Generator, geometry: Geometry, drift: NDArray, effect: NDArray | None, word: NDArray
 ) -> tuple[NDArray, NDArray]:
     """Documents and bins from `time_density`."""
-    knot, tick = draw_columns(rng, drift, word), np.full(word.size, -1)
-    spacing, end = geometry.knot_spacing, geometry.clock[-1]
-    while (due := np.flatnonzero((tick < 0) | (tick >= end))).size:
-        # By inversion between the hat's ends, so that a sliver of a hat needs no more tries.
-        ends = np.clip(np.array([[0], [end / spacing]]) - knot[due], -1, 1)
-        mass = rng.uniform(*(ends - ends * np.abs(ends) / 2))
-        away = np.sign(mass) * (1 - np.sqrt(1 - 2 * np.abs(mass)))
-        tick[due] = np.floor((knot[due] + away) * spacing)
+    tick = geometry.hats.draw(rng, draw_columns(rng, drift, word), geometry.lift(effect))
     document = np.searchsorted(geometry.clock, tick, "right") - 1
     return document, tick - geometry.clock[document]
 
@@ -227,11 +221,8 @@ def echo_exposures(geometry: Geometry, events: Timed) -> NDArray:
 
 def draw_columns(rng: Generator, weights: NDArray, row: NDArray) -> NDArray:
     """For each of these rows, a column in proportion to its weight."""
-    if not row.size:
-        return row
-    sums, width = np.append(0, weights.cumsum()), weights.shape[1]
-    mass = rng.uniform(sums[row * width], sums[(row + 1) * width])
-    return np.clip(np.searchsorted(sums, mass, "right") - 1 - row * width, 0, width - 1)
+    first = row * weights.shape[1]
+    return draw_between(rng, weights, first, first + weights.shape[1]) - first
 
 
 def _each_event(rng: Generator, clusters: Clusters) -> Clusters:

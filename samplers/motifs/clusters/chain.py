@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from ...hyperparameters import Point
 from .density import ClusterDensity
+from .effects import draw_effects, draw_spare_effects, retilt
 from .kernels import background, bursts, occurrences, owners, tables
-from .kernels.arrays import Prior
+from .kernels.arrays import Prior, Process
 from .kernels.rates import log_likelihood, refresh
+from .outcomes import Density, corrected
 from .state import ClusterState
 
 TRY_COST = 30  # in cells looked at
@@ -20,29 +22,31 @@ Update = Callable[[ClusterDensity], Point]  # redraws the hyperparameters, and g
 
 
 def births_and_deaths(chain: "ClusterChain") -> None:
+    if not (chain.state.prior.gamma or chain.state.held):  # No motif can ever have a seat.
+        return
     layout = chain.state.layout
     tries = ceil(chain.effort * (layout.cells.time.size + TRY_COST) / (layout.crowd + TRY_COST))
     chain.state.make_room(occurrences=tries)
-    occurrences.births_and_deaths(chain.state.process, tries, chain.state.held)
+    if chain.has_effects:
+        draw_spare_effects(chain.state, chain.inputs["effect"], chain.rng)
+    chain.attempt(occurrences.births_and_deaths, tries)
 
 
 def move_occurrences(chain: "ClusterChain") -> None:
-    tries = ceil(chain.effort * chain.state.occurrences.n[0])
-    occurrences.move_occurrences(chain.state.process, tries, chain.state.held)
+    chain.attempt(occurrences.move_occurrences, ceil(chain.effort * chain.state.occurrences.n[0]))
 
 
 def split_or_join(chain: "ClusterChain") -> None:
     layout = chain.state.layout
-    tries = ceil(
-        chain.effort * min(layout.cells.time.size / (layout.crowd + TRY_COST) + 1, MOST_SPLITS)
-    )
+    windows = layout.cells.time.size / (layout.crowd + TRY_COST) + 1
+    tries = ceil(chain.effort * min(windows, MOST_SPLITS))
     chain.state.make_room(occurrences=tries)
-    occurrences.split_or_join(chain.state.process, tries, chain.state.held)
+    chain.attempt(occurrences.split_or_join, tries)
 
 
 def shift_motif(chain: "ClusterChain") -> None:
     slots = chain.state.slots
-    if chain.lags_alike and slots.size and chain.rng.random() < SHIFTS:
+    if chain.lags_alike and slots.size and not chain.outcome and chain.rng.random() < SHIFTS:
         occurrences.shift_motif(chain.state.process, slots[chain.rng.integers(slots.size)])
 
 
@@ -53,7 +57,7 @@ def move_share(chain: "ClusterChain") -> None:
 
 def move_bursts(chain: "ClusterChain") -> None:
     if (before := np.append(0, chain.state.background.burst_rate.cumsum()))[-1]:
-        tries = ceil(6 * before[-1])
+        tries = ceil(4 * before[-1])
         chain.state.make_room(bursts=tries)
         bursts.move_bursts(chain.state.process, tries, before)
 
@@ -77,6 +81,8 @@ class ClusterChain:
     effort: how often a sweep looks at each occurrence and each window.
     """
 
+    outcome: Density | None = None  # of the user's factors on the occurrences
+
     def __init__(
         self,
         state: ClusterState,
@@ -94,7 +100,9 @@ class ClusterChain:
     def take(self, inputs: Point) -> None:
         state, self.inputs, layout = self.state, inputs, self.state.layout
         starts, eta = layout.geometry.data.starts, np.array(inputs["eta"], float, order="C")
-        self.lags_alike = not (state.held or np.ptp(eta, axis=1).any())
+        self.lags_alike = not (
+            state.held or np.ptp(eta.reshape(*layout.geometry.data.shape, -1), 1).any()
+        )
 
         def given(name: str, *none: int) -> NDArray:
             return np.array(inputs.get(name, np.zeros(none)), float, order="C")
@@ -116,6 +124,20 @@ class ClusterChain:
         )
         state.background.share[:] = inputs.get("share", state.background.share)
         state.background.words[:] = inputs.get("background_words", state.background.words)
+        self.has_effects = bool(state.motifs.effect.size) and "effect" in inputs
+        retilt(state)
+        if layout.geometry.covariates.names:
+            background, hats = state.background, layout.geometry.hats
+            background.lift[:] = layout.geometry.lift(inputs.get("background_effect"))
+            background.hat_area[:] = hats.areas(background.lift)
+            if not layout.geometry.drifts:
+                background.drift[:] = hats.steady(background.lift)
+
+    def attempt(self, kernel: Callable[[Process, int, int], None], tries: int) -> None:
+        if self.outcome:
+            corrected(self.state, kernel, tries, self.outcome, self.rng)
+        else:
+            kernel(self.state.process, tries, self.state.held)
 
     def rebuild(self) -> None:
         """Compute all that follows from the state, after a change from outside."""
@@ -131,6 +153,8 @@ class ClusterChain:
             process = self.state.process
             if not self.state.held:
                 tables.count_bumps(process, *self._scratch)
+            if self.has_effects and left == 1:
+                draw_effects(self.state, self.inputs["effect"], self.rng)
             if update and left == 1:
                 self.take(update(ClusterDensity(self.state)))
                 process = self.state.process

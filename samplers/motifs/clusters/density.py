@@ -9,6 +9,7 @@ from scipy.special import betaln, gammaln, xlogy
 
 from stretto.models.motifs.densities import log_rising
 
+from .kernels.arrays import STEADY
 from .state import ClusterState
 
 
@@ -29,22 +30,36 @@ class ClusterDensity:
             "background_words",
             "background_prior",
             "steadiness",
+            "background_effect",
         )
         motifs, background = self.state.motifs, self.state.background
         return (
             {name: getattr(self, name) for name in names}
             | {
-                name: partial(_log_normal, getattr(motifs, name)[self.slots])
+                name: partial(_normal, np.log(getattr(motifs, name)[self.slots]))
                 for name in ("size_mean", "size_shape", "spread")
             }
             | {name: partial(_gamma, getattr(background, name)) for name in ("echo", "burst_rate")}
+            | {
+                "effect": lambda prior: _normal(
+                    motifs.effect[self.slots], prior[:, : motifs.effect.shape[1]]
+                )
+            }
             | {"share_prior": partial(_beta, background.share[0])}
             | {"burst_size": partial(_gamma, 1 / background.burst_size)}
         )
 
     def alpha(self, alpha: NDArray) -> float:
         starts = self.state.layout.geometry.data.starts
-        return self._by_document @ np.log(alpha) - alpha @ starts / starts.mean()
+        untilted = self._by_document @ np.log(alpha) - alpha @ starts / starts.mean()
+        return untilted + self._tilts(alpha)
+
+    def _tilts(self, alpha: NDArray) -> float:
+        if not self.state.motifs.effect.size:
+            return 0.0
+        starts, found = self.state.layout.geometry.starts, self.state.read(self.state.occurrences)
+        tilts = starts.log_tilts(starts.weights(alpha), self.state.motifs.effect)
+        return tilts[found.kind, starts.row_at(found.document, found.start)].sum()
 
     def gamma(self, gamma: NDArray) -> float:
         return self.slots.size * np.log(gamma) - log_rising(gamma, self.n_occurrences)
@@ -76,6 +91,17 @@ class ClusterDensity:
         own = steadiness * shared.size
         return words @ log_rising(own * shared[knot], count) - log_rising(own, totals).sum()
 
+    def background_effect(self, effect: NDArray) -> float:
+        geometry, background = self.state.layout.geometry, self.state.background
+        if not geometry.covariates.names:  # as in a search on part of the events
+            return 0.0
+        lift, counts = geometry.lift(effect), background.knot_counts.sum(axis=0)
+        areas = geometry.hats.areas(lift)
+        within_hats = self._by_row @ np.log(lift) - counts @ np.log(areas)
+        if geometry.drifts:
+            return within_hats + log_dirichlet(background.drift[0], areas / areas.mean())
+        return within_hats + counts @ np.log(areas / areas.sum())
+
     def occurrences(self, inputs: dict[str, NDArray]) -> float:
         """Their whole log density, with motifs unlabelled."""
         state, geometry = self.state, self.state.layout.geometry
@@ -97,6 +123,15 @@ class ClusterDensity:
         return np.bincount(document, minlength=self.state.layout.axis.span.size)
 
     @cached_property
+    def _by_row(self) -> NDArray:
+        """Of the covariates: the steady events and the bursts."""
+        state, cells, geometry = self.state, self.state.layout.cells, self.state.layout.geometry
+        bursts, covariates = state.read(state.bursts), geometry.covariates
+        steady = cells.row.repeat(cells.count)[state.rates.owner == STEADY]
+        centres = covariates.row_at(geometry.clock[bursts.document] + bursts.start)
+        return np.bincount(np.append(steady, centres), minlength=len(covariates.values))
+
+    @cached_property
     def _bumps(self) -> tuple[NDArray, NDArray, NDArray]:
         counts = self.state.motifs.bump_counts[self.slots].reshape(-1, self.state.prior.eta.size)
         motif, bump = np.nonzero(counts)
@@ -112,9 +147,13 @@ class ClusterDensity:
         return knot, count, words, counts.sum(axis=1)
 
 
-def _log_normal(values: NDArray, parameters: NDArray) -> float:
+def log_dirichlet(rows: NDArray, a: NDArray) -> float:
+    return np.sum(np.log(rows) @ (a - 1) + gammaln(a.sum()) - gammaln(a).sum())
+
+
+def _normal(values: NDArray, parameters: NDArray) -> float:
     mu, sigma = parameters
-    return np.sum(-0.5 * ((np.log(values) - mu) / sigma) ** 2 - np.log(sigma))
+    return np.sum(-0.5 * ((values - mu) / sigma) ** 2 - np.log(sigma))
 
 
 def _beta(value: float, parameters: NDArray) -> float:

@@ -10,16 +10,21 @@ from .state import ClusterState
 
 
 def evidence(state: ClusterState) -> NDArray:
-    """By slot: what a motif explains beyond the background and its words' own bursts.
+    """By slot: what a motif explains beyond the background and its words' own bursts."""
+    kind = state.occurrences.kind[: state.occurrences.n[0]]
+    return np.bincount(kind, gains(state), state.motifs.occupancy.size) - prices(state)
+
+
+def gains(state: ClusterState) -> NDArray:
+    """By occurrence: what it adds to the log likelihood, beyond what bursts could.
 
     A burst explains any one peak of one word, at the price of an occurrence. So no word is credited
     with more than that price for each of its peaks.
     """
-    motifs, n = state.motifs, state.occurrences.n[0]
-    gains, kind = np.empty(n), state.occurrences.kind[:n]
-    cap = _start_prices(state)[:, None] * _peaks(motifs.table)
+    cap = _start_prices(state)[:, None] * _peaks(state.motifs.table)
+    gains = np.empty(state.occurrences.n[0])
     weigh_occurrences(state.process, cap, np.empty(state.layout.n_words), gains)
-    return np.bincount(kind, gains, motifs.occupancy.size) - prices(state)
+    return gains
 
 
 def score(chain: ClusterChain) -> float:
@@ -35,6 +40,8 @@ def prices(state: ClusterState) -> NDArray:
     each -= 0.5 * np.sum(stretches * np.log(stretches + 1e-300), axis=1)
     events = motifs.counts.sum(axis=2)
     table = np.minimum(np.maximum(events - 1, 0), np.log(geometry.data.length * (1 + events)))
+    # A stray word may as well be left to the background, so it cannot count much against a motif.
+    table *= np.minimum(events / np.maximum(motifs.occupancy, 1)[:, None], 1)
     return (motifs.occupancy * each + table.sum(axis=1) + 5) * (motifs.occupancy > 0)
 
 

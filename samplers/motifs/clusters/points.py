@@ -10,16 +10,16 @@ from stretto.models.motifs.generators import draw_log_dirichlet
 from ...hyperparameters import Point
 from ..step import Transformed
 from .declaration import ClusterDeclaration
-from .kernels.tables import FAINT
 from .state import ClusterState, Layout
 
-BY_SLOT = "size_mean", "size_shape", "spread"
+BY_SLOT = "size_mean", "size_shape", "spread"  # each LogNormal
+BY_MOTIF = *BY_SLOT, "effect"
 BACKGROUND = "share", "words", "drift", "echo", "burst_rate", "burst_size"
-LEAST_WEIGHT = 1e-300  # of a bump
+LEAST_WEIGHT, CRUMB = 1e-300, 1e-12  # of a bump
 
 
 def weights_of(log_phi: NDArray) -> NDArray:
-    return np.where(log_phi > 2 * np.log(FAINT), np.exp(log_phi), 0.0)
+    return np.where(log_phi > np.log(CRUMB), np.exp(log_phi), 0.0)
 
 
 class Points:
@@ -30,7 +30,7 @@ class Points:
 
         by_role = declared.variables
         self.of_any_size = [
-            by_role[r] for r in ("occurrences", "bursts", "log_phi", *BY_SLOT) if r in by_role
+            by_role[r] for r in ("occurrences", "bursts", "log_phi", *BY_MOTIF) if r in by_role
         ]
 
     def values(self, point: Point) -> Point:
@@ -38,7 +38,7 @@ class Points:
         return {role: value.backward(point[value.name]) for role, value in self._values.items()}
 
     def point(self, values: Point) -> Point:
-        return {value.name: value.forward(values[role]) for role, value in self._values.items()}
+        return {v.name: np.asarray(v.forward(values[role])) for role, v in self._values.items()}
 
     def state(self, layout: Layout, point: Point) -> ClusterState:
         state, values = ClusterState(layout), self._declared.fixed | self.values(point)
@@ -47,7 +47,7 @@ class Points:
         state.make_room(slots=top)
         state.write("occurrences", occurrences)
         state.motifs.bumps[:top] = weights_of(values["log_phi"][:top])
-        for role in BY_SLOT:
+        for role in BY_MOTIF:
             getattr(state.motifs, role)[:top] = values[role][:top]
         for role in set(BACKGROUND) & set(values):
             getattr(state.background, role)[:] = values[role]
@@ -58,31 +58,31 @@ class Points:
     def hold(self, state: ClusterState) -> bool:
         return bool(max(state.occurrences.n[0], state.bursts.n[0]) <= self._room)
 
-    def of(self, state: ClusterState, rng: np.random.Generator | None = None) -> Point:
-        """With `rng`, in the declared shapes: the slots that are not in use follow their priors."""
+    def of(self, state: ClusterState) -> Point:
+        """The state's variables by role, with no more slots and rows than it needs."""
         top = max(state.slots, default=-1) + 1
-        values = {
+        return {
             "occurrences": state.read(state.occurrences).rows(),
             "bursts": state.read(state.bursts).rows(),
             "log_phi": np.log(np.maximum(state.motifs.bumps[:top], LEAST_WEIGHT)),
-            **{role: getattr(state.motifs, role)[:top].copy() for role in BY_SLOT},
+            **{role: getattr(state.motifs, role)[:top].copy() for role in BY_MOTIF},
             **{role: getattr(state.background, role).copy() for role in BACKGROUND},
             "share": state.background.share[0],
         }
-        if rng:
-            values = self.filled(values, state.prior.eta, state.prior.log_normal, rng)
-        return self.point(values)
 
-    def filled(
-        self, values: Point, eta: NDArray, log_normal: NDArray, rng: np.random.Generator
-    ) -> Point:
+    def filled(self, values: Point, inputs: Point, rng: np.random.Generator) -> Point:
+        """In the declared shapes: the slots that are not in use follow their priors."""
+        eta = inputs["eta"]
         used = np.unique(Clusters.of(values["occurrences"]).kind)
         slots = max(self._slots, used.max(initial=0) + 1)
         whole = {"log_phi": draw_log_dirichlet(rng, np.broadcast_to(eta, (slots, *eta.shape)))}
-        for role, (mu, sigma) in zip(BY_SLOT, log_normal, strict=True):
-            whole[role] = rng.lognormal(mu, sigma, slots)
+        whole |= {role: rng.lognormal(inputs[role][0], inputs[role][1], slots) for role in BY_SLOT}
+        if "effect" in inputs:
+            whole["effect"] = rng.normal(
+                inputs["effect"][0], np.tile(inputs["effect"][1], (slots, 1))
+            )
         # The kernels leave out the last crumb of the prior mass, which is a Dirichlet again.
-        crumbs = np.log(FAINT) + whole["log_phi"][used]
+        crumbs = np.log(CRUMB) + whole["log_phi"][used]
         values = values | {"log_phi": values["log_phi"].copy()}
         values["log_phi"][used] = np.where(
             values["log_phi"][used] > np.log(2 * LEAST_WEIGHT), values["log_phi"][used], crumbs

@@ -6,19 +6,29 @@ back meanwhile: once they have taken a pattern's events, no single occurrence ca
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from itertools import compress
 
 import numpy as np
 
 from stretto.models.motifs.shifts import resemblance
 
-from .chain import ClusterChain, Move, Update, births_and_deaths, move_occurrences, move_share
-from .evidence import evidence, score
+from .chain import (
+    MOVES,
+    ClusterChain,
+    Move,
+    Update,
+    births_and_deaths,
+    move_bursts,
+    move_occurrences,
+    move_share,
+)
+from .evidence import evidence, gains, score
 from .kernels.arrays import STEADY
 from .proposals import FEWEST_OCCURRENCES, collapsed_sketches, halves, unions
 from .sketches import Sketch, detect, forget, introduce, sketch_of
 
 SETTLING, SCORED = 12, 6  # sweeps after a change, and then sweeps whose score counts
-MOST_PASSES = 4
+MOST_PASSES, VETTING = 4, 3
 MOST_OFFERS = 8  # of one later run of the collapsed sampler
 SAME = 0.8  # cosine of an offered table with one that the chain holds
 RELATED = 0.3  # cosine of two motifs' words, for one to stand in for the other
@@ -29,12 +39,28 @@ def unlike(sketch: Sketch, others: Sequence[Sketch]) -> bool:
     return not others or resemblance(sketch.counts[None] + 1e-12, tables)[0].max() < SAME
 
 
+def weed(chain: ClusterChain) -> None:
+    """Drop the occurrences that only stand in for a burst, which are slow to die by themselves."""
+    state = chain.state
+    if state.slots.size and state.layout.geometry.bursts and not (kept := gains(state) > 0).all():
+        found = state.read(state.occurrences)
+        state.write("occurrences", found._make(column[kept] for column in found))
+        chain.rebuild()
+        move_bursts(chain)
+
+
+def _more_of_the_known(chain: ClusterChain) -> None:
+    """A first motif pays nothing for its seat, so it would come back as fast as it is pruned."""
+    if chain.state.slots.size:
+        births_and_deaths(chain)
+
+
 class Search:
     def __init__(self, chain: ClusterChain, update: Update) -> None:
         self.chain, self._update = chain, update
         chain.moves = (move_share,)
         self._settle(chain)
-        chain.moves = births_and_deaths, move_occurrences, move_share
+        chain.moves = _more_of_the_known, move_occurrences, move_share
         self._score = -np.inf
 
     def explore(self, rounds: int) -> None:
@@ -45,14 +71,33 @@ class Search:
             kept = owner < 0 if turn == 1 else owner == STEADY
             sketches = collapsed_sketches(data, kept, rounds // (1 + bool(turn)), self.chain.rng)
             if turn == 0:
-                self.begin(sketches)
+                self._begin(sketches)
             elif (
                 not self.offer(sketches[:MOST_OFFERS]) and turn == 1 and self.chain.state.slots.size
             ):
                 break
             self.improve()
+        self.vet()
 
-    def begin(self, sketches: Sequence[Sketch]) -> None:
+    def adopt(self, sketches: Sequence[Sketch]) -> None:
+        """Motifs that a search has kept. Echoes that hold their events must first give way."""
+        for _ in range(MOST_PASSES):
+            self.chain.state.background.echo[:] *= 0.25
+            slots = introduce(self.chain, sketches)
+            self._settle(self.chain)
+            seats = self.chain.state.motifs.occupancy[slots]
+            lost = seats < [one.occurrences / 3 for one in sketches]
+            if not (sketches := list(compress(sketches, lost))):
+                break
+            forget(self.chain, slots[lost])
+        introduce(self.chain, sketches)
+
+    def resume(self, sketches: Sequence[Sketch]) -> None:
+        self.adopt(sketches)
+        self._settle(self.chain)
+        self._score = self._judge(self.chain)
+
+    def _begin(self, sketches: Sequence[Sketch]) -> None:
         introduce(self.chain, sketches)
         self._settle(self.chain)
         self._prune(self.chain)
@@ -87,6 +132,14 @@ class Search:
                 | self._each(self._centre)
             ):
                 return
+
+    def vet(self) -> None:
+        """End the search: bursts now compete, and the motifs that lose to them go."""
+        self.chain.moves = _more_of_the_known, *MOVES[1:]
+        for _ in range(VETTING):
+            weed(self.chain)
+            self._settle(self.chain)
+        self._prune(self.chain)
 
     def sketches(self) -> list[Sketch]:
         return [sketch_of(self.chain, k) for k in self.chain.state.slots]
@@ -161,11 +214,11 @@ class Search:
 
     def _settle(self, chain: ClusterChain) -> None:
         for _ in range(3):
-            chain.advance(SETTLING // 3, self._update)
+            chain.advance(round(min(chain.effort, 2) * SETTLING / 3), self._update)
 
     def _judge(self, chain: ClusterChain) -> float:
         scores = []
-        for _ in range(SCORED):
+        for _ in range(round(min(chain.effort, 2) * SCORED)):
             chain.advance(1)
             scores.append(score(chain))
         return float(np.mean(scores))
@@ -173,10 +226,12 @@ class Search:
     @staticmethod
     def _prune(chain: ClusterChain) -> None:
         """Those without evidence go, the weaker half at a time, since copies share their credit."""
-        while (slots := chain.state.slots).size:
+        slots = chain.state.slots
+        while (slots := slots[chain.state.motifs.occupancy[slots] > 0]).size:
             support = evidence(chain.state)[slots]
             support[chain.state.motifs.occupancy[slots] < FEWEST_OCCURRENCES] = -np.inf
             if not (idle := np.count_nonzero(support < 0)):
                 return
-            forget(chain, slots[np.argsort(support, kind="stable")[: (idle + 1) // 2]])
+            weakest, slots = np.split(slots[np.argsort(support, kind="stable")], [(idle + 1) // 2])
+            forget(chain, weakest)
             chain.advance(2)

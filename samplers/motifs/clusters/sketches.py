@@ -74,7 +74,7 @@ def introduce(chain: ClusterChain, sketches: Sequence[Sketch]) -> NDArray:
     widths, (_, shape, spread) = state.layout.geometry.bump_widths, state.prior.log_normal
     for k, sketch in zip(slots, sketches, strict=True):
         # The fewer its events, the less a sketch's sharpness can be believed.
-        narrow = 1 / (1 + 20 / (sketch.counts.max(axis=1, keepdims=True) + 1e-9))
+        narrow = 1 / (1 + 60 / (sketch.counts.max(axis=1, keepdims=True) + 1e-9))
         bumps = np.zeros((*sketch.counts.shape, len(widths)))
         bumps[..., 0] += narrow * sketch.counts
         bumps[..., min(1, len(widths) - 1)] += (1 - narrow) * sketch.counts

@@ -15,6 +15,7 @@ from .kernels.arrays import Axis, Background, Cells, Marks, Motifs, Prior, Proce
 from .kernels.owners import fade, follow_echoes
 
 SPARE_SLOTS = 3
+QUARTILES = np.array([0.25, 0.75])  # of a motif's lags, for their spread
 
 
 class Layout:
@@ -25,13 +26,14 @@ class Layout:
         self.n_events, self.n_words = data.time.size, len(data.words)
         self.cells, self.shapes = _cells(geometry), _shapes(geometry)
         starts, spans = np.append(0, data.starts.cumsum()), data.spans.astype(np.int64)
-        length, spacing = int(data.length), geometry.knot_spacing
+        length, spacing = int(data.length), geometry.hats.spacing
         exposures = echo_exposures(geometry, Timed(data.document, data.time, data.word))
         fixed = (
             length,
             geometry.n_events,
             spacing,
-            geometry.hat_areas,
+            geometry.covariates.begins,
+            geometry.covariates.rows,
             np.ascontiguousarray(exposures),
         )
         self.axis = Axis(geometry.origins, spans, geometry.clock, starts, *fixed)
@@ -60,7 +62,7 @@ class ClusterState:
     def __init__(self, layout: Layout, held: int = 0) -> None:
         self.held = held
         self.layout, geometry, n_words = layout, layout.geometry, layout.n_words
-        knots, echoes = geometry.steady.size, 1 + geometry.echo_decays.size
+        knots, echoes, lift = geometry.hats.size, 1 + geometry.echo_decays.size, geometry.lift()
         self.motifs, self.occurrences, self.bursts = (
             _motifs(geometry, SPARE_SLOTS),
             _marks(),
@@ -69,8 +71,10 @@ class ClusterState:
         self.background = Background(
             share=np.full(1, 0.5),
             words=np.full(n_words, 1 / n_words),
-            drift=np.tile(geometry.steady, (1 + n_words, 1)),
+            drift=np.tile(geometry.hats.steady(lift), (1 + n_words, 1)),
             level=np.zeros(n_words),
+            lift=lift,
+            hat_area=geometry.hats.areas(lift),
             height=np.zeros((n_words, knots)),
             echo=np.zeros((n_words, echoes)),
             burst_rate=np.zeros((n_words, len(geometry.burst_shapes))),
@@ -117,7 +121,7 @@ class ClusterState:
         self.bursts = _grown(self.bursts, bursts)
         sizes = (
             geometry.n_bumps,
-            geometry.steady.size,
+            geometry.hats.size,
             self.layout.n_words,
             geometry.burst_shapes.size,
         )
@@ -153,18 +157,20 @@ class ClusterState:
         return np.maximum(owner, -1)
 
     def describe_slots(self, n: int) -> NDArray[np.float32]:
-        """For the first n: occurrences, mean size, and the table's spread over lags and words."""
-        motifs, rows = self.motifs, np.zeros((n, 4), np.float32)
-        slots = self.slots[self.slots < n]
-        by_lag, by_word = (
-            np.square(motifs.table[slots]).sum(axis=1),
-            np.diff(motifs.words_before[slots]),
-        )
-        by_lag /= by_lag.sum(axis=1, keepdims=True)  # Squares, so that stray events hardly count.
-        lags = np.arange(by_lag.shape[1])
-        spread = np.sqrt(np.maximum(by_lag @ lags**2 - (by_lag @ lags) ** 2, 0))
+        """For the first n: occurrences, mean size, spread over lags and words, and the effects."""
+        motifs, slots, found = self.motifs, self.slots[self.slots < n], self.read(self.occurrences)
+        by_word = np.diff(motifs.words_before[slots]).clip(0)
+        by_lag = np.einsum("kw,kwl->kl", by_word, motifs.table[slots])  # Stray words hardly count.
+        passed = np.pad(by_lag.cumsum(axis=1), ((0, 0), (1, 0)))
+        quartiles = [np.interp(p[-1] * QUARTILES, p, np.arange(p.size)) for p in passed]
+        spread = np.diff(np.reshape(quartiles, (-1, 2)))[:, 0]
+        # A narrower table whose occurrences all stretch more is the same motif.
+        logs = np.bincount(found.kind, np.log(self.layout.shapes.stretch[found.form]), n)
+        spread *= np.exp(logs[slots] / motifs.occupancy[slots])
+        words = entr(by_word).sum(axis=1)
+        rows = np.zeros((n, 4 + motifs.effect.shape[1]), np.float32)
         sizes = motifs.occupancy[slots], motifs.size_mean[slots]
-        rows[slots] = np.column_stack([*sizes, spread, entr(by_word.clip(0)).sum(axis=1)])
+        rows[slots] = np.column_stack([*sizes, spread, words, motifs.effect[slots]])
         return rows
 
     def copy(self) -> Self:
@@ -180,7 +186,8 @@ def _cells(geometry: Geometry) -> Cells:
     opens = (np.diff(time, prepend=-1) != 0) | (np.diff(data.word, prepend=-1) != 0)
     first = np.flatnonzero(opens).astype(np.int32)
     word, document = data.word[first].astype(np.int32), data.document[first].astype(np.int32)
-    knot, onward = geometry.knot_before(document, data.time[first])
+    tick = data.clock[document] + data.time[first]
+    knot, onward = geometry.hats.before(tick)
     by_word = np.argsort(word, kind="stable").astype(np.int32)
     cells = Cells(
         time=time[first],
@@ -189,6 +196,7 @@ def _cells(geometry: Geometry) -> Cells:
         first=first,
         knot=knot.astype(np.int32),
         onward=onward,
+        row=geometry.covariates.row_at(tick).astype(np.int32),
         past=np.zeros((first.size, geometry.echo_decays.size), np.float32),
         by_word=by_word,
         word_time=time[first[by_word]],
@@ -227,6 +235,8 @@ def _motifs(geometry: Geometry, slots: int) -> Motifs:
         size_shape=room() + 1,
         spread=room() + 1,
         stretch_before=room(geometry.stretches.size + 1),
+        effect=room(geometry.covariates.spread.size),
+        tilt=room(len(geometry.covariates.values)),
         occupancy=room(dtype=np.int64),
         counts=room(n_words, length, dtype=np.int32),
         bump_counts=room(n_words, geometry.n_bumps, dtype=np.int32),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,27 +12,34 @@ from pytensor.tensor import TensorVariable
 from stretto.models.motifs import MotifData
 from stretto.models.motifs.clusters.distributions import Recording
 
+from ...agreement import STATES, dispersed, require_agreement
 from ...guard import UnsupportedEdit
 from ...hyperparameters import Hyperparameters, Point
-from ..chain import OutOfSlots
+from ..chain import REPAIRED_SHARE, OutOfSlots
 from ..moves import DEFAULT_MOVES
 from ..step import MotifStep
+from .blocks import Blocks
 from .chain import MOVES, ClusterChain
 from .declaration import ClusterDeclaration
 from .density import ClusterDensity
+from .outcomes import Outcomes
 from .points import Points
-from .search import Search
+from .search import Search, weed
 from .sketches import from_arrays
-from .state import ClusterState, Layout
+from .state import SPARE_SLOTS, ClusterState, Layout
+from .terms import kernel_terms, scatter
 
 SKETCHES = "sketches"  # A first point may hold the motifs to begin with under this key.
 ROUNDS = 0.3  # of the collapsed sampler in the search, for each draw of warm-up
 FIRST_ECHO = 0.02
+FEW_EVENTS, MOST_EFFORT = 16_000, 4  # Among fewer, the tables cost more than the occurrences.
 
 
 class ClusterStep(MotifStep):
-    """With `compact`, a point holds only as many slots, occurrences and bursts as the chain needs,
-    and the statistics describe each slot. PyMC's own traces cannot hold that."""
+    """With `compact`, a point holds only as many slots, occurrences and bursts as the chain needs.
+    With `describes`, the statistics cover each slot and each block of time. PyMC's own traces can
+    hold neither.
+    """
 
     observes = Recording
     stats_dtypes_shapes = MotifStep.stats_dtypes_shapes | {
@@ -61,14 +69,44 @@ class ClusterStep(MotifStep):
                 f"These moves are for Eqs. 1-8 alone, and '{declared.events.name}' has further "
                 "parts. Delete their lines from the model file, or leave out --paper."
             )
-        self.sweeps, self.repair, self.compact = sweeps, repair, False
+        self.sweeps, self.repair, self.compact, self.describes = sweeps, repair, False, False
         self.data, self.latent = declared.data, declared.latent
+        given = [declared.variables["occurrences"]] if declared.outcomes else []
         self.hyperparameters = Hyperparameters(
-            model, [*declared.latent, declared.events], declared.inputs, held
+            model, [*declared.latent, declared.events], declared.inputs, held, given
         )
+        arguments = self.hyperparameters.value_vars
+        self.outcomes = Outcomes(model, declared.outcomes, arguments) if given else None
         self.layout, self.points = Layout(declared.geometry), Points(model, declared)
         self._chain: ClusterChain | None = None
         self.claim(model, declared.latent, held, rng)
+        self._require_agreement()
+
+    def _require_agreement(self) -> None:
+        """Of PyMC's logp with the kernels' terms, in a few scattered states."""
+        rng, points, terms = np.random.default_rng(0), [], []
+        names = {role: rv.name for role, rv in self.declared.variables.items()}
+        names["events"] = self.declared.events.name
+        moved = self.hyperparameters.value_vars[: len(self.hyperparameters.rvs)]
+        for turn in range(STATES - 1):
+            point = dispersed(self._read(self.start), moved * turn, rng)
+            if not turn:
+                self.declared.require_in_range(self.hyperparameters.inputs(point))
+            elif not np.isfinite(self.hyperparameters.log_prior(point)):
+                continue
+            scatter(chain := self._empty_chain(self.layout, point, rng))
+            values = self.points.filled(self.points.of(chain.state), chain.inputs, rng)
+            points.append(point | self.points.point(values))
+            own = kernel_terms(chain, {role: values[role] for role in self.declared.variables})
+            terms.append({names[role]: term for role, term in own.items()})
+            if self.outcomes:
+                self.outcomes.refuse_other_readings(points[-1], rng)
+        by_point = dict(zip(map(id, points), terms, strict=True))
+        require_agreement(self.model, points, lambda point: by_point[id(point)])
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        return Blocks(self.layout)
 
     @property
     def state(self) -> ClusterState:
@@ -85,18 +123,26 @@ class ClusterStep(MotifStep):
             if sketches is None:
                 search.explore(self.rounds(self.warm_up))
             else:
-                search.begin(from_arrays(sketches))
+                search.adopt(from_arrays(sketches))
             chain = search.finish(self.moves)
             self._chain, self.memory["state"] = chain, chain.state
+        if self.tune and self.repair and self.iter_count < REPAIRED_SHARE * self.warm_up:
+            weed(chain)
+        if outcomes := self.outcomes:  # The factors may tell the slots apart, so all take part.
+            chain.state.make_room(slots=self.data.slots - SPARE_SLOTS - chain.state.slots.size)
+            chain.outcome = lambda now: outcomes.logp(point, now.read(now.occurrences).rows())
         chain.advance(self.sweeps, update)
 
         state = chain.state
         room = max(state.slots, default=0) < self.data.slots
-        if not (self.compact or (room and self.points.hold(state))):
+        if not ((self.compact and not outcomes) or (room and self.points.hold(state))):
             raise OutOfSlots(
                 f"The posterior needs more than {self.data.slots} motifs at once: raise `slots`."
             )
-        self.memory["last"] = point | self.points.of(state, None if self.compact else self.rng)
+        values = self.points.of(state)
+        if not self.compact:
+            values = self.points.filled(values, chain.inputs, self.rng)
+        self.memory["last"] = point | self.points.point(values)
         log_joint = chain.log_likelihood() - self.layout.log_factorials
         log_joint += ClusterDensity(state).occurrences(chain.inputs)
         n, bursts = self.layout.n_events, state.bursts.events[: state.bursts.n[0]]
@@ -108,25 +154,36 @@ class ClusterStep(MotifStep):
             "echo_share": state.background.echo_counts.sum() / n,
             "burst_share": bursts.sum() / n,
         }
-        if self.compact:
+        if self.describes and not self.tune:
             statistics["by_slot"] = state.describe_slots(self.data.slots)
+            statistics["by_block"] = self._blocks.log_likelihood(state).astype(np.float32)
         return dict(self.memory["last"]), statistics
 
     def search(self, events: Layout | MotifData, point: Point, rng: np.random.Generator) -> Search:
         """On any events with these words and documents. It updates the point's hyperparameters."""
         if isinstance(events, MotifData):
-            events = Layout(replace(self.layout.geometry, data=events))
+            events = Layout(replace(self.layout.geometry, data=replace(events, covariates=None)))
+        point |= self._read(point)
+        return Search(self._empty_chain(events, point, rng), self.updater(point, rng))
+
+    def _empty_chain(self, events: Layout, point: Point, rng: np.random.Generator) -> ClusterChain:
         state = ClusterState(events)
         state.seed(rng)
         state.background.echo[:] = FIRST_ECHO * events.geometry.echoes
         state.background.burst_size[:] = self.declared.fixed.get("burst_size", 1.0)
-        chain = ClusterChain(state, self.hyperparameters.inputs(point), rng)
-        return Search(chain, self.updater(point, rng))
+        return ClusterChain(state, self.hyperparameters.inputs(point), rng, _effort(events))
+
+    def _read(self, point: Point, state: ClusterState | None = None) -> Point:
+        """The point with the state's occurrences, or with none, for the factors that read them."""
+        if not self.outcomes:
+            return point
+        rows = state.read(state.occurrences).rows() if state else np.zeros((0, 5))
+        return point | {self.hyperparameters.value_vars[-1].name: rows}
 
     @staticmethod
     def usual_sweeps(n_events: int) -> int:
         """Among few events a sweep is cheap, and more is in doubt."""
-        return int(np.clip(round(60_000 / n_events), 1, 4))
+        return int(np.clip(round(45_000 / n_events), 1, 5))
 
     @staticmethod
     def rounds(tune: int) -> int:
@@ -134,7 +191,9 @@ class ClusterStep(MotifStep):
 
     def updater(self, point: Point, rng: np.random.Generator) -> Any:
         def update(density: ClusterDensity) -> Point:
-            point.update(self.hyperparameters.update(point, density.terms, rng))
+            point.update(
+                self.hyperparameters.update(self._read(point, density.state), density.terms, rng)
+            )
             return self.hyperparameters.inputs(point)
 
         return update
@@ -150,5 +209,13 @@ class ClusterStep(MotifStep):
             self.memory["state"] = self.points.state(self.layout, point)
             self.state.seed(self.rng)
         return ClusterChain(
-            self.state, self.hyperparameters.inputs(point), self.rng, moves=self.moves
+            self.state,
+            self.hyperparameters.inputs(point),
+            self.rng,
+            _effort(self.layout),
+            self.moves,
         )
+
+
+def _effort(layout: Layout) -> float:
+    return float(np.clip(FEW_EVENTS / layout.n_events, 1, MOST_EFFORT))

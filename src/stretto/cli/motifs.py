@@ -10,7 +10,7 @@ from stretto.cli.fit_options import (
     begin_fit,
     end_fit,
 )
-from stretto.cli.input_options import add_input_options, events_from
+from stretto.cli.input_options import add_input_options, events_from, reading_options
 
 
 def register(subparsers: Any) -> None:
@@ -31,6 +31,7 @@ def register(subparsers: Any) -> None:
     )
     add = motifs.add_argument
     add("--length", required=True, metavar="L", help="longest duration of interest: 6, 1/2, 60s")
+    add("--covariates", metavar="FILE", help="known drivers: a time column and one column each")
     add("--paper", action="store_true", help="use the paper's model and sampler, as printed")
     add("--sweeps", type=at_least(1), metavar="N", help="passes over the events in each draw")
     add(
@@ -49,12 +50,16 @@ def _demo(args: argparse.Namespace) -> None:
     from stretto.motifs.fitting import fit_motifs
 
     with resources.as_file(resources.files("stretto") / "examples/songbird/spikes.txt") as spikes:
-        end_fit(args, fit_motifs(spikes, length=1, columns="word,time", **options))
+        end_fit(args, fit_motifs(spikes, length="1s", columns="word,time", **options))
 
 
 def _motifs(args: argparse.Namespace) -> None:
     options = begin_fit(args, "motifs")
+    from stretto.data.covariates import read_covariates
+
     events = events_from(args, length=args.length)
+    if args.covariates:
+        options["covariates"] = read_covariates(args.covariates, events, reading_options(args))
     from stretto.motifs.fitting import fit_motifs
 
     options |= {name: value for name in ("sweeps", "slots") if (value := getattr(args, name))}

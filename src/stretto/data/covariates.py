@@ -6,6 +6,7 @@ give an entry for each pair of `document` and `bin` of the events that they driv
 
 from collections.abc import Mapping
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -98,6 +99,21 @@ def phase_at(events: Events, document: Integers, bin: Integers, period: Duration
         ahead = (times.tz_localize(None) - times.tz_convert(None)).total_seconds().to_numpy()
         position = (position + ahead / events.width) % bins
     return position / bins
+
+
+def digest(drivers: Events) -> str:
+    """The covariates' names, and a digest by which a checkpoint notices other values."""
+    assert drivers.processes is not None
+    rows = (
+        drivers.document,
+        drivers.bin,
+        drivers.origins,
+        drivers.process,
+        drivers.word,
+        drivers.value,
+    )
+    check = crc32(b"".join(row.tobytes() for row in rows if row is not None))
+    return f"{', '.join(map(str, drivers.processes))} (CRC {check:08x})"
 
 
 def to_arrays(covariates: Events) -> dict[str, np.ndarray]:

@@ -22,7 +22,7 @@ from stretto.inference.progress import announce_compilation, progress_bar
 from stretto.inference.tasks import PerProcess, report
 from stretto.inference.workers import Workers
 from stretto.samplers.interpreter import interpreted
-from stretto.samplers.step import initial_point
+from stretto.samplers.step import initial_point_function
 
 _REPORT_SECONDS = 0.2
 
@@ -126,6 +126,7 @@ class _Sampler:
     def __init__(self, build: Callable[[], tuple[pm.Model, Any]], var_names: Sequence[str]) -> None:
         model, self.step = build()
         self.model, self.var_names = model, var_names
+        self.initial_point = initial_point_function(model)
         outputs = model.replace_rvs_by_values([model[name] for name in var_names])
         self._evaluate = interpreted(model.value_vars, outputs, simplify=False)
 
@@ -164,7 +165,7 @@ class _Job:
             return start
         sampler, recorder = self.sampler.value, _Recorder(self, start)
         (rng,) = np.random.default_rng([self.seed, start.chain, start.done]).spawn(1)
-        point = initial_point(sampler.model, rng.integers(2**30)) | start.point
+        point = sampler.initial_point(rng.integers(2**30)) | start.point
         step = sampler.step
         step.setup_chain(rng, self.tune, self.end - self.tune)
         step.iter_count, step.tune = start.done, start.done < self.tune
@@ -224,6 +225,8 @@ def _assemble(model: pm.Model, states: list[_State], after: Chains | None, tune:
     for group in ("posterior", "sample_stats"):
         arrays = {}
         for name in list(getattr(states[0], group)):
+            if after and name not in after.trace[group]:  # An earlier release did not keep it.
+                continue
             arrays[name] = np.stack([getattr(state, group).pop(name) for state in states])
             if after:
                 arrays[name] = np.concatenate([after.trace[group][name], arrays[name]], axis=1)

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from stretto.data.covariates import read_covariates, to_arrays
+from stretto.data.covariates import digest, read_covariates, to_arrays
 from stretto.data.durations import Duration
 from stretto.data.events import Events
 from stretto.data.onsets import Onsets
@@ -126,7 +126,7 @@ def fit_influence(
     draws, tune = usual_draws if draws is None else draws, usual_tune if tune is None else tune
     settings |= sampling_options(chains, draws, tune, seed, fewest_draws=int(emission != "words"))
     drivers = None if covariates is None else read_covariates(covariates, events, reading)
-    settings["covariates"] = drivers and _digest(drivers)
+    settings["covariates"] = drivers and digest(drivers)
 
     if emission == "words":
         events = _noting(events, None if named else _hint(events))
@@ -231,18 +231,3 @@ def _one_word_each(events: Events) -> bool:
     assert events.process is not None
     used = np.unique(events.process * len(events.words) + events.word)
     return events.cuts is None and 1 < used.size == np.unique(events.process).size
-
-
-def _digest(drivers: Events) -> str:
-    """The covariates' names, and a digest by which a checkpoint notices other values."""
-    assert drivers.processes is not None
-    rows = (
-        drivers.document,
-        drivers.bin,
-        drivers.origins,
-        drivers.process,
-        drivers.word,
-        drivers.value,
-    )
-    digest = crc32(b"".join(row.tobytes() for row in rows if row is not None))
-    return f"{', '.join(map(str, drivers.processes))} (CRC {digest:08x})"

@@ -15,12 +15,14 @@ from .summary.occurrences import spaced_origins
 REPLICATES = 60
 MOST_EVENTS = 50_000  # replicated: the earliest of longer data
 PAIRED_WORDS = 8
+STRETCHES = 20  # of time, for the rate
 
 
 def predictive_checks(
     draws: Sequence[Draw], words: pd.Index, rng: np.random.Generator
 ) -> list[Check]:
-    return [*_event_checks(draws, words, rng), _sizes(draws[0], rng), _gaps(draws[0], rng)]
+    of_occurrences = _sizes(draws[0], rng), _gaps(draws[0], rng)
+    return [*_event_checks(draws, words, rng), *of_occurrences, _rate(draws, rng)]
 
 
 def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generator) -> list[Check]:
@@ -69,6 +71,29 @@ def _event_checks(draws: Sequence[Draw], words: pd.Index, rng: np.random.Generat
             "a→a), or patterns longer than the length.",
         ),
     ]
+
+
+def _rate(draws: Sequence[Draw], rng: np.random.Generator) -> Check:
+    """With the occurrences scattered anew, or they would stand in for any change of rate."""
+    data = draws[0].data
+    ticks = (data.clock[data.document] + data.time)[:MOST_EVENTS]
+    end = data.clock[-1] if data.time.size <= MOST_EVENTS else ticks[-1]
+    edges = np.unique(np.linspace(0, end, STRETCHES + 1).astype(np.int64))
+
+    def counts(ticks: NDArray) -> NDArray:
+        return np.diff(np.searchsorted(np.sort(ticks), edges))
+
+    scattered = (d.replicate(rng, MOST_EVENTS, True) for d in islice(cycle(draws), REPLICATES))
+    return Check(
+        "event rate",
+        counts(ticks),
+        np.array([counts(data.clock[events.document] + events.time) for events in scattered]),
+        _named(edges),
+        "bins, with the documents end to end",
+        "events",
+        "The rate changes over time in a way that the model lacks. Give what drives it with "
+        "--covariates, or keep the steady stretches with --epochs.",
+    )
 
 
 def _sizes(draw: Draw, rng: np.random.Generator) -> Check:

@@ -51,8 +51,9 @@ class MotifFit(Fit):
     _page = page
 
     @classmethod
-    def _infer(cls, run: Run) -> Self:
-        problem = Problem.of(run.events, run.source, run.settings)
+    def _infer(cls, run: Run, covariates: Any = None) -> Self:
+        covariates = run.earlier.arrays.get("covariates") if run.earlier else covariates
+        problem = Problem.of(run.events, run.source, run.settings, covariates)
         scouts: dict[str, Any] = {}
         if run.earlier:
             scouts, used = (
@@ -69,10 +70,13 @@ class MotifFit(Fit):
             if run.checkpoint:
                 run.checkpoint.forget("chain-*")
             return cls._infer(
-                replace(run, settings=run.settings | {"slots": 4 * run.settings["slots"]})
+                replace(run, settings=run.settings | {"slots": 4 * run.settings["slots"]}),
+                covariates,
             )
         fit = cls(**outcome(run, problem, chains, scouts))
         fit._problem = problem
+        if covariates:
+            fit.arrays["covariates"] = covariates
         return fit
 
     @property
@@ -89,6 +93,13 @@ class MotifFit(Fit):
     def occurrences(self) -> pd.DataFrame:
         """document, motif, start, events, probability, end, stretch, reversed."""
         return self.tables["occurrences"]
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """rate_of, motif, covariate, effect, low, high, rate_ratio."""
+        if "effects" not in self.tables:
+            raise StrettoError("This fit has no effects: it was made without covariates.")
+        return self.tables["effects"]
 
     @property
     def model(self) -> pm.Model:
@@ -207,7 +218,9 @@ class MotifFit(Fit):
 
     @cached_property
     def _problem(self) -> Problem:
-        return Problem.of(self.events, self.model_source, self.settings)
+        return Problem.of(
+            self.events, self.model_source, self.settings, self.arrays.get("covariates")
+        )
 
     @property
     def _fixed(self) -> FixedMotifs:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from stretto.data.covariates import digest, read_covariates, to_arrays
 from stretto.data.durations import Duration
 from stretto.data.options import sampling_options, whole_number
 from stretto.data.reading import read_events
@@ -26,6 +27,7 @@ def fit_motifs(
     length: Duration,
     *,
     bin: Duration | None = None,
+    covariates: Any = None,
     seed: int = 0,
     chains: int = 4,
     draws: int | None = None,
@@ -46,10 +48,11 @@ def fit_motifs(
         events: A DataFrame or file with `time` and `word`, or anything else `read_events` takes.
         length: The longest duration of interest, in the unit of the times, or such as "60s".
         bin: The width of a time step; see `read_events` for the default.
+        covariates: Known drivers of the rates: a table with a time column and one column each.
         seed: The same seed gives the same result, on any number of cores.
         chains, tune: As in `pm.sample`.
-        draws: For each chain. By default 300, and up to 900 if that is nearly enough.
-        sweeps: Passes over the events in each draw: by default 1, and up to 4 for few events.
+        draws: For each chain. By default 300, and more if that is nearly enough.
+        sweeps: Passes over the events in each draw: by default 1, and up to 5 for few events.
         slots: The storage for motifs to begin with. It grows as it is needed.
         model: An edited model file, or a function like its `motif_model`.
         paper: Use the paper's model and sampler, as printed.
@@ -75,4 +78,8 @@ def fit_motifs(
         "built_in": "clusters",
         "keep_every": max(1, int((draws or DRAWS) // kept)),
     }
-    return MotifFit.run(events, model, settings, workers, checkpoint)
+    stored = None
+    if covariates is not None:
+        drivers = read_covariates(covariates, events, reading)
+        settings["covariates"], stored = digest(drivers), to_arrays(drivers)
+    return MotifFit.run(events, model, settings, workers, checkpoint, covariates=stored)

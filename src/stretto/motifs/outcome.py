@@ -2,14 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stretto.inference.chains import Chains
 from stretto.results.diagnostics import diagnose
-from stretto.results.groups import constant_data_group, log_prior_group
+from stretto.results.groups import constant_data_group, log_likelihood_group, log_prior_group
 from stretto.results.run import Run
 from stretto.samplers.motifs.clusters.sketches import from_arrays
 
+from .effects import effects_table
 from .fixed import FixedMotifs
 from .posterior import label_free
 from .problem import Problem, by_epoch
@@ -34,13 +36,27 @@ def outcome(run: Run, problem: Problem, chains: Chains, scouts: dict[str, Any]) 
     statistics, free = trace["sample_stats"].to_dataset(), label_free(chains)
     by_slot = statistics["by_slot"].values if "by_slot" in statistics else None
     series = motif_series(reported, draws, by_slot)
-    overall, own = diagnose(free), diagnose(series)
+    # A count that hardly varies would fail R-hat over one doubtful occurrence: its rate is judged.
+    overall, own = diagnose(free), diagnose(series.drop_vars("motif_occurrences"))
     judge = Judge(
-        run, found, overall, own, series.sizes["chain"] * series.sizes["draw"], chains.draws
+        run,
+        found,
+        overall,
+        own,
+        series.sizes["chain"] * series.sizes["draw"],
+        chains.draws,
+        problem.corrected,
     )
     if by_slot is not None and series.sizes["draw"] == chains.draws and reported:
-        trace["sample_stats"] = statistics.drop_dims("motif", errors="ignore").assign(series)
+        trace["sample_stats"] = statistics = statistics.drop_dims("motif", errors="ignore").assign(
+            series
+        )
         overall = pd.concat([overall, own], ignore_index=True)
+
+    if "by_block" in statistics:
+        name, by_block = problem.observed, statistics["by_block"].values
+        trace["log_likelihood"] = log_likelihood_group(name, by_block)
+        trace["sample_stats"] = statistics.drop_vars("by_block").drop_dims("by_block_dim_0")
 
     # ArviZ cannot draw a constant, so those stay in sample_stats alone.
     constant = [n for n in free if n in statistics and n != "log_joint" and not free[n].std()]
@@ -54,11 +70,15 @@ def outcome(run: Run, problem: Problem, chains: Chains, scouts: dict[str, Any]) 
     )
 
     reasons = [doubt.text if doubt else "" for doubt in judge.doubts()]
+    result = tables.result_tables(by_epoch(events), reported, reasons, settings["lags"])
+    if covariates := problem.data.covariates:
+        background = np.array([d.inputs.get("background_effect", 0) for c in draws for d in c])
+        result["effects"] = effects_table(covariates.names, series["motif_effects"], background)
     return {
         "events": events,
         "chains": chains,
         "settings": settings,
-        "tables": tables.result_tables(by_epoch(events), reported, reasons, settings["lags"]),
+        "tables": result,
         "diagnostics": overall,
         "verdict": judge.verdict(),
         "model_source": run.source,

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from stretto.inference.chains import Chains
@@ -12,10 +13,13 @@ from stretto.results.run import Run
 from stretto.samplers.motifs.clusters.step import SKETCHES
 
 from .problem import Problem
+from .summary.mixing import LEAST_ESS, rates
 
 DRAWS = 300
-# Chains that are close to mixing well go on for more draws, within these bounds.
-MORE_DRAWS, MOST_DRAWS, MOST_EVENT_DRAWS, CLOSE_R_HAT = 150, 900, 300_000_000, 1.2
+# Chains go on for more draws, within these bounds, if that is likely to make them mix.
+MORE_DRAWS, MOST_DRAWS, HOPE = 150, (600, 1_800), 1.5
+MOST_WORK, LARGEST_DRAW = 35_000_000, 500_000  # events times sweeps
+MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
 
 def sample(run: Run, problem: Problem, scouts: dict[str, Any]) -> Chains:
@@ -29,10 +33,23 @@ def sample(run: Run, problem: Problem, scouts: dict[str, Any]) -> Chains:
         initvals=first,
         rehearse=not scouts or run.earlier is not None,
     )
-    chains = until(run.earlier.chains if run.earlier else None, run.settings["draws"] or DRAWS)
-    while run.settings["draws"] is None and _worth_extending(chains, run.events.total):
+    chains = until(
+        _as_sampled(run.earlier.chains) if run.earlier else None, run.settings["draws"] or DRAWS
+    )
+    while run.settings["draws"] is None and _worth_extending(
+        chains, run.events.total * problem.step.sweeps
+    ):
         chains = until(chains, chains.draws + MORE_DRAWS)
     return replace(chains, last_points=[problem.snapshots.last(p) for p in chains.last_points])
+
+
+def _as_sampled(chains: Chains) -> Chains:
+    """A finished fit keeps the sampler's `by_block` as its log likelihood."""
+    if "log_likelihood" not in chains.trace:
+        return chains
+    (by_block,), trace = chains.trace["log_likelihood"].data_vars.values(), chains.trace.copy()
+    trace["sample_stats"] = trace["sample_stats"].to_dataset().assign(by_block=by_block)
+    return replace(chains, trace=trace)
 
 
 def label_free(chains: Chains) -> xr.Dataset:
@@ -41,12 +58,22 @@ def label_free(chains: Chains) -> xr.Dataset:
     return chains.trace["posterior"].to_dataset().assign(scalars)
 
 
-def _worth_extending(chains: Chains, n_events: int) -> bool:
-    quantities = label_free(chains)
+def _worth_extending(chains: Chains, work: int) -> bool:
+    """For the fit, or for any one motif. `work` is the events that one draw looks at."""
+    if work > LARGEST_DRAW:
+        return False
+    most, judged = np.clip(MOST_WORK / work, *MOST_DRAWS), [(label_free(chains), MIN_ESS)]
     if (by_slot := chains.trace["sample_stats"].dataset.get("by_slot")) is not None:
         # Chains that began with the same motifs keep them in the same slots.
-        quantities["by_slot"] = by_slot[:, :, by_slot.values[..., 0].all(axis=(0, 1))]
-    table = diagnose(quantities)
-    r_hat, ess = table["r_hat"].max(), table["ess_bulk"].min()
-    affordable = chains.draws + MORE_DRAWS <= min(MOST_DRAWS, MOST_EVENT_DRAWS / n_events)
-    return affordable and r_hat <= CLOSE_R_HAT and (r_hat > MAX_R_HAT or ess < MIN_ESS)
+        for slot in np.flatnonzero(by_slot.values[..., 0].all(axis=(0, 1))):
+            own = by_slot[:, :, slot].astype(float)
+            own[..., 0] = rates(own.values[..., 0])
+            judged.append((xr.Dataset({"own": own}), LEAST_ESS))
+
+    def nearly(quantities: xr.Dataset, enough: float) -> bool:
+        table = diagnose(quantities)
+        r_hat, ess = table["r_hat"].max(), table["ess_bulk"].min()
+        in_the_end = 1 + (r_hat - 1) * chains.draws / most / HOPE  # Its excess falls as 1 / draws.
+        return in_the_end <= MAX_R_HAT and (r_hat > MAX_R_HAT - MARGIN or ess < enough)
+
+    return chains.draws + MORE_DRAWS <= most and any(nearly(*one) for one in judged)

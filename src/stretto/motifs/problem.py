@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
 
+from stretto.data.covariates import from_arrays
 from stretto.data.events import Events
 from stretto.errors import StrettoError
 from stretto.inference.chains import Arrays
@@ -16,7 +17,7 @@ from stretto.inference.tasks import PerProcess
 from stretto.models.motifs import MotifData
 from stretto.models.motifs.crp import motif_model as crp_model
 from stretto.models.motifs.paper import motif_model as printed_model
-from stretto.samplers.guard import parents_among, refuse_name_clashes
+from stretto.samplers.guard import parents_among, refuse_name_clashes, the_only
 from stretto.samplers.motifs import (
     DEFAULT_MOVES,
     PRINTED_MOVES,
@@ -25,16 +26,19 @@ from stretto.samplers.motifs import (
     MotifStep,
 )
 from stretto.samplers.motifs.chain import Chain
-from stretto.samplers.motifs.clusters.search import Search
+from stretto.samplers.motifs.clusters.proposals import collapsed_sketches
+from stretto.samplers.motifs.clusters.search import Search, unlike
 from stretto.samplers.motifs.state import State, as_stream
 
+from .effects import as_covariates
 from .snapshots import ClusteredSnapshots, SeatedSnapshots, snapshots_of
+from .summary.mixing import QUANTITIES
 
 MOST_CELLS = 1_000_000  # words times lags
 MOST_LAGS = 2_000
 _BYTES_A_SLOT_AND_CELL = 24
 ROUNDS, SWEEPS, SETTLING = 45, 5, 5  # of a short chain
-MOST_REFITTED, REFIT_TUNE = 40_000, 100
+MOST_REFITTED, REFIT_TUNE, MOST_PROPOSED = 40_000, 100, 4
 
 
 def by_epoch(events: Events) -> Events:
@@ -56,9 +60,11 @@ def by_epoch(events: Events) -> Events:
     )
 
 
-def motif_data(events: Events, length: int, slots: int) -> MotifData:
+def motif_data(
+    events: Events, length: int, slots: int, covariates: Events | None = None
+) -> MotifData:
     """One row for each event, within the limits. The model's documents are the epochs, if any."""
-    events = by_epoch(events)
+    drivers, events = covariates and as_covariates(covariates, events), by_epoch(events)
     cells = len(events.words) * length
     if length > MOST_LAGS or cells > MOST_CELLS:
         raise StrettoError(
@@ -71,7 +77,17 @@ def motif_data(events: Events, length: int, slots: int) -> MotifData:
         np.repeat(a.astype(np.int32), events.count) for a in (events.document, events.word)
     )
     time = np.repeat(events.bin, events.count)
-    return MotifData(document, time, word, events.spans, list(events.words), length, slots)
+    return MotifData(
+        document,
+        time,
+        word,
+        events.spans,
+        list(events.words),
+        length,
+        slots,
+        drivers,
+        list(events.documents),
+    )
 
 
 def part_of(data: MotifData, first: int, n: int) -> MotifData:
@@ -97,8 +113,12 @@ class Problem:
         self._built = PerProcess(partial(_build, source, data, sweeps, built_in))
 
     @classmethod
-    def of(cls, events: Events, source: ModelSource, settings: dict[str, Any]) -> "Problem":
-        data = motif_data(events, settings["lags"], settings["slots"])
+    def of(
+        cls, events: Events, source: ModelSource, settings: dict[str, Any], stored: Any = None
+    ) -> "Problem":
+        """`stored` are the covariates, as a fit keeps them."""
+        covariates = from_arrays(stored) if stored else None
+        data = motif_data(events, settings["lags"], settings["slots"], covariates)
         # A fit of format 1 does not say which model was built in.
         built_in = "paper" if settings["paper"] else settings.get("built_in", "crp")
         return cls(source, data, settings["sweeps"], built_in)
@@ -115,6 +135,17 @@ class Problem:
     def searches(self) -> bool:
         """Whether warm-up begins with a search, whose findings chains can offer one another."""
         return isinstance(self.step, ClusterStep) and self.step.repair
+
+    @property
+    def observed(self) -> str:
+        """The name of the events' variable."""
+        return the_only(self.model, self.step.observes, "timed_events").name
+
+    @property
+    def corrected(self) -> list[str]:
+        """The user's factors on the occurrences, for which each move is corrected."""
+        outcomes = getattr(self.step, "outcomes", None)
+        return outcomes.names if outcomes else []
 
     @property
     def traced(self) -> list[str]:
@@ -151,7 +182,11 @@ class Problem:
     def refit(self, data: MotifData, rng: np.random.Generator) -> NDArray:
         """The counts of the recurring motifs that a short chain finds in other data."""
         if isinstance(self.step, ClusterStep):
-            found = self.search(part_of(data, 0, MOST_REFITTED), REFIT_TUNE, rng).sketches()
+            data = part_of(data, 0, MOST_REFITTED)
+            found = self.search(data, REFIT_TUNE, rng).sketches()
+            # Half the events may be too few for the search to keep a true motif.
+            proposed = collapsed_sketches(data, np.ones(data.time.size, bool), ROUNDS, rng)
+            found += [one for one in proposed if unlike(one, found)][:MOST_PROPOSED]
             return np.array([one.counts + 1e-12 for one in found])
         state = State(as_stream(data), len(data.words), data.slots)
         chain = self.new_chain(state, rng)
@@ -168,11 +203,17 @@ def _build(
     model = source(data) if source.edited else earlier.get(built_in, source)(data)
     moves = PRINTED_MOVES if paper else DEFAULT_MOVES
     step: Any = MotifStep(model=model, moves=moves, repair=not paper)
-    refuse_name_clashes(model, [*step.stats_dtypes_shapes, "by_slot"])
+    refuse_name_clashes(model, [*step.stats_dtypes_shapes, "by_slot", "by_block", *QUANTITIES])
     step.sweeps = sweeps or step.usual_sweeps(data.time.size)
     # Whatever is large is drawn in full only if a Deterministic reads it.
     if isinstance(step, ClusterStep):
+        step.describes = True
         step.compact = not parents_among(model.deterministics, step.points.of_any_size)
+    elif data.covariates:
+        raise StrettoError(
+            f"{'--paper' if paper else source.name} has no place for --covariates: begin from the "
+            "file that `stretto model motifs` prints."
+        )
     else:
         step.draw_phi = bool(parents_among(model.deterministics, [model[step.log_phi]]))
     same = data.shape == step.data.shape and data.slots == step.data.slots

@@ -48,7 +48,8 @@ def _pool(problem: Problem, settings: dict[str, Any], own: list[dict[str, Any]])
     if not (offers := [one for sketches in others for one in sketches if unlike(one, best)]):
         return to_arrays(best)
     search = problem.search(problem.data, 0, np.random.default_rng([settings["seed"], 2**30]))
-    search.begin(best)
+    search.resume(best)
     if search.offer(offers):
         search.improve()
+    search.vet()
     return to_arrays(search.sketches())

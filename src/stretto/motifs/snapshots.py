@@ -12,7 +12,7 @@ from stretto.models.motifs import MotifData
 from stretto.models.motifs.clusters.process import Clusters
 from stretto.models.motifs.generators import UNUSED, draw_log_dirichlet
 from stretto.samplers.motifs.clusters.evidence import evidence
-from stretto.samplers.motifs.clusters.points import BY_SLOT
+from stretto.samplers.motifs.clusters.points import BY_MOTIF
 from stretto.samplers.motifs.clusters.step import ClusterStep
 from stretto.samplers.motifs.collapsed import CollapsedStep, compact
 
@@ -72,7 +72,7 @@ class ClusteredSnapshots:
         state, values = self.step.state, self.step.points.values(point)
         top = max(state.slots, default=-1) + 1
         values["log_phi"] = np.maximum(values["log_phi"][:top], FAINTEST).astype(np.float32)
-        values |= {role: getattr(state.motifs, role)[:top].copy() for role in BY_SLOT}
+        values |= {role: getattr(state.motifs, role)[:top].copy() for role in BY_MOTIF}
         values["occurrences"] = state.read(state.occurrences).rows()
         values["bursts"] = state.read(state.bursts).rows()
         values["drift"] = state.background.drift.astype(np.float32)
@@ -100,15 +100,16 @@ class ClusteredSnapshots:
         inputs |= {
             f"drawn_{role}": values[role] for role in ("burst_rate", "burst_size") if role in values
         }
+        effect = inputs.get("background_effect", np.zeros(values["effect"].shape[1]))
         given = [values[role] for role in ("words", "drift", "echo", "bursts")]
         process = self.step.declared.events.owner.op.process(
-            values["occurrences"], values["log_phi"], inputs["share"], *given
+            values["occurrences"], values["log_phi"], inputs["share"], *given, effect
         )
         slots, (document, start, motif, form, _) = (
             np.unique(Clusters.of(values["occurrences"]).kind),
             process.occurrences,
         )
-        numbers = {role: values[role][slots] for role in BY_SLOT} | {
+        numbers = {role: values[role][slots] for role in BY_MOTIF} | {
             "evidence": kept["evidence"][slots]
         }
         marks = document, motif, start, process.geometry.stretches[form]
@@ -119,10 +120,7 @@ class ClusteredSnapshots:
     def whole_point(self, kept: Arrays, rng: np.random.Generator) -> Arrays:
         point, points = _part(kept, "point."), self.step.points
         inputs = self.step.hyperparameters.inputs(point)
-        log_normal = np.array([inputs[role] for role in BY_SLOT])
-        return point | points.point(
-            points.filled(self._values(kept), inputs["eta"], log_normal, rng)
-        )
+        return point | points.point(points.filled(self._values(kept), inputs, rng))
 
     def last(self, point: Arrays) -> Arrays:
         return point

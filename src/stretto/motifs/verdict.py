@@ -14,6 +14,7 @@ from stretto.results.run import Run
 from stretto.results.verdict import Finding, Verdict
 
 from .odd_words import odd_words
+from .summary.mixing import LEAST_ESS
 from .summary.support import FoundMotif
 from .summary.tables import leading_words
 
@@ -22,12 +23,12 @@ MAJOR_SHARE = 0.1  # an unlisted motif of this share is mentioned, if its occurr
 CLUSTER_SIZE = 5
 LINKED = 0.7  # share of each motif's occurrences that stand at one delay from the other's
 FEWEST_LINKED = 5
-LEAST_ESS = 40  # of a motif's own quantities, or a quarter of their draws if that is less
 _IN_WORDS = {
-    "motif_occurrences": "how often it occurs",
+    "motif_rate": "how often it occurs",
     "motif_size": "its size",
     "motif_lag_spread": "its timing",
     "motif_word_entropy": "its words",
+    "motif_effects": "the effects on it",
 }
 
 
@@ -41,6 +42,7 @@ class Judge:
     own: pd.DataFrame
     n_own: int
     draws: int
+    corrected: Sequence[str] = ()  # the user's factors on the occurrences
 
     @property
     def reported(self) -> list[FoundMotif]:
@@ -69,6 +71,12 @@ class Judge:
         if loose := [number for number, one in enumerate(self.reported, 1) if not one.coupled]:
             text = f"In {_named(loose)} the words are not shown to keep time with one another."
             findings.append(Finding("note", text, "That takes repeats in both halves of the data."))
+        if self.corrected:
+            text = (
+                f"'{self.corrected[0]}' depends on the occurrences, so a Metropolis test on "
+                "PyMC's logp corrects each of their moves. That is exact, and slower."
+            )
+            findings.append(Finding("note", text))
         if self.run.settings["paper"]:
             text = (
                 "The paper's Eqs. 18-22 only approximate the posterior, and it has no background."
@@ -88,7 +96,7 @@ class Judge:
 
     def _doubt(self, number: int, one: FoundMotif) -> Finding | None:
         chains, longer = one.held_by.size, f"--tune {4 * max(self.run.settings['tune'], 100)}"
-        rows = self.own[self.own["quantity"].str.endswith(f"[{number}]")]
+        rows = self.own[self.own["quantity"].str.contains(rf"^\w+\[{number}[],]")]
         about = rows["quantity"].str.partition("[")[0].map(_IN_WORDS)
         if chains == 1:
             return Finding("problem", "One chain cannot vouch for it.")

@@ -21,7 +21,7 @@ from stretto.inference.progress import announce_compilation
 from stretto.inference.workers import Workers
 from stretto.results.checks import Check
 from stretto.results.diagnostics import scalar_series
-from stretto.results.plotting import colour, new_figure, plain, to_png
+from stretto.results.plotting import colour, new_figure, plain_labels, to_png
 from stretto.results.record import Record
 from stretto.results.run import Run
 from stretto.results.score import Score
@@ -132,12 +132,13 @@ class Fit(Record, ABC):
         rows = rows.sort_values("r_hat", ascending=False)[:_MOST_TRACES].sort_index()
         height = max(1, (len(rows) + 1) // 2)
         figure = new_figure(10, 0.3 + 1.6 * height)
+        titles = plain_labels(rows["quantity"], 40)
         for i, row in enumerate(rows.itertuples()):
             axes = figure.add_subplot(height, 2, i + 1)
             for chain, values in enumerate(series[row.quantity]):
                 axes.plot(values, color=colour(chain), linewidth=0.6, alpha=0.8)
             mixing = f": R-hat {row.r_hat:.2f}, ESS {row.ess_bulk:.0f}" * pd.notna(row.r_hat)
-            axes.set_title(plain(row.quantity, 40) + mixing, loc="left", fontsize=10, y=1)
+            axes.set_title(titles[i] + mixing, loc="left", fontsize=10, y=1)
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))
             axes.ticklabel_format(axis="y", style="plain", useOffset=False)

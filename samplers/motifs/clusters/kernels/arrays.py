@@ -28,6 +28,7 @@ class Cells(NamedTuple):
     first: Ints  # its first event
     knot: Ints  # the drift's knot before it
     onward: Floats  # how far it lies towards the next
+    row: Ints  # of the covariates
     past: NDArray[np.float32]  # cell by scale: the faded events of its word before it
     by_word: Ints  # the cells, sorted by word and time
     word_time: Longs  # the times of those
@@ -42,7 +43,8 @@ class Axis(NamedTuple):
     length: int
     n_events: int  # of which the steady ones are a share
     knot_spacing: int
-    hat_area: Floats  # by knot
+    piece_begin: Longs  # the ticks of the clock from which the covariates are constant
+    piece_row: Longs
     exposure: Floats  # word by 1 + scale: the echoes that a weight of 1 would lead to expect
 
 
@@ -71,6 +73,8 @@ class Motifs(NamedTuple):
     size_shape: Floats
     spread: Floats
     stretch_before: Floats  # stretch + 1: the running sum of their probabilities
+    effect: Floats  # by covariate
+    tilt: Floats  # by row of the covariates: the log of their factor on the rate of its starts
     occupancy: Longs  # occurrences
     counts: Ints  # word by lag: the events, as last drawn
     bump_counts: Ints  # word by bump
@@ -93,7 +97,9 @@ class Background(NamedTuple):
     words: Floats
     drift: Floats  # 1 + word by knot: the weights of the hats, the shared ones first
     level: Floats  # by word: its expected steady events
-    height: Floats  # word by knot: the density of its times there
+    lift: Floats  # by row of the covariates: their factor on its rate
+    hat_area: Floats  # by knot, with that factor
+    height: Floats  # word by knot: the density of its times there, without that factor
     echo: Floats  # word by 1 + scale: the events that one sets off; first those in its own bin
     burst_rate: Floats  # word by width: the expected bursts
     burst_size: Floats  # by word

@@ -22,9 +22,12 @@ def draw_background(process: Process) -> None:
 
     if prior.steadiness:  # A hierarchical Dirichlet, by way of the tables of its restaurants.
         shared, own = background.drift[0], prior.steadiness * n_knots
+        whole = 0.0
+        for j in range(n_knots):
+            whole += background.hat_area[j]
         for j in range(n_knots):
             weight[j] = own * shared[j]
-            shared[j] = n_knots * axis.hat_area[j] / axis.clock[axis.span.size]
+            shared[j] = n_knots * background.hat_area[j] / whole
         for w in range(n_words):
             for j in range(n_knots):
                 for earlier in range(background.knot_counts[w, j]):
@@ -109,4 +112,5 @@ def move_share(process: Process, tries: int) -> None:
 def _steady_chance(cells: Cells, background: Background, i: int) -> float:
     w, knot, onward = index(cells.word[i]), index(cells.knot[i]), cells.onward[i]
     earlier, later = background.height[w, knot], background.height[w, knot + index(1)]
-    return background.words[w] * (earlier + onward * (later - earlier))
+    lift = background.lift[index(cells.row[i])]
+    return lift * background.words[w] * (earlier + onward * (later - earlier))

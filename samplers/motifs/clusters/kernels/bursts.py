@@ -14,6 +14,7 @@ from .rates import (
     mark,
     place,
     remove,
+    row_at,
 )
 
 ANYWHERE = 0.15  # of births: the rest lie round an event
@@ -111,4 +112,5 @@ def _intensity(
     axis: Axis, background: Background, d: int, centre: int, w: int, width: int
 ) -> float:
     _, earlier, later = hats(axis, background, d, centre, w)
-    return background.burst_rate[w, width] * (earlier + later)
+    lift = background.lift[row_at(axis, d, centre)]
+    return background.burst_rate[w, width] * (earlier + later) * lift

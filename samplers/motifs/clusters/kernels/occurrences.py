@@ -13,6 +13,7 @@ from .rates import (
     mark,
     place,
     remove,
+    row_at,
     settle,
     share_inside,
 )
@@ -20,6 +21,7 @@ from .tables import draw_motif, render
 
 ANYWHERE = 0.15  # of births: the rest begin at an event
 RELABEL = 0.1  # of moves
+FIRST = 0.02  # of births are tried while there is no motif, since each must draw a table
 
 
 @kernel
@@ -35,13 +37,17 @@ def births_and_deaths(process: Process, tries: int, held: int) -> None:
         o = below(n, random) if dying else n
         if (n == 0) if dying else (n == occurrences.start.size):
             continue
+        tried = FIRST if n - dying + held == 0 else 1.0
+        if tried < 1 and not dying and uniform(random) > tried:
+            continue
         if dying:
             (start, k, stretch, size), d = mark(occurrences, o), document(occurrences, o)
         else:
             k = _seat(motifs, uniform(random) * (n + held + prior.gamma))
             if k < 0:
-                continue
-            if motifs.occupancy[k] == 0:
+                k = _free_slot(motifs, random)
+                if k < 0:
+                    continue
                 draw_motif(motifs, shapes, prior, rates, k)
             stretch, shape = draw_from(motifs.stretch_before[k], random), motifs.size_shape[k]
             size = max(gamma(shape, random) * motifs.size_mean[k] / shape, 1e-300)
@@ -56,7 +62,9 @@ def births_and_deaths(process: Process, tries: int, held: int) -> None:
             at_events += rates.change[i] / (cells.word_bounds[w + index(1)] - cells.word_bounds[w])
         proposal = ANYWHERE / axis.starts[axis.span.size]
         proposal += (1 - ANYWHERE) * at_events / (sign * size)
-        birth = log(prior.rate[d] / (proposal * (n + 1 - dying)))
+        birth = log(prior.rate[d] / (tried * proposal * (n + 1 - dying))) + _tilt(
+            axis, motifs, d, start, k
+        )
         birth -= size * share_inside(axis, shapes, motifs, d, start, k, stretch)
         accepted = log_uniform(random) < sign * birth + gain(
             cells, rates, background.echo, first, end
@@ -95,6 +103,7 @@ def move_occurrences(process: Process, tries: int, held: int) -> None:
             continue
         ratio = log(new_size / size) + _log_prior(shapes, motifs, new_k, new_stretch, new_size)
         ratio -= _log_prior(shapes, motifs, k, stretch, size) + log_uniform(random)
+        ratio += _tilt(axis, motifs, d, new_start, new_k) - _tilt(axis, motifs, d, start, k)
         ratio -= new_size * share_inside(axis, shapes, motifs, d, new_start, new_k, new_stretch)
         ratio += size * share_inside(axis, shapes, motifs, d, start, k, stretch)
         a, b = lay(cells, shapes, motifs, rates.change, start, k, stretch, -size)
@@ -154,6 +163,7 @@ def split_or_join(process: Process, tries: int, held: int) -> None:
         for turn, (start, stretch, size) in enumerate((whole, one, two)):
             side = 1.0 if turn else -1.0
             split += side * log_gamma_density(size, motifs.size_shape[k], motifs.size_mean[k])
+            split += side * _tilt(axis, motifs, d, start, k)
             split -= side * size * share_inside(axis, shapes, motifs, d, start, k, stretch)
             a, b = lay(cells, shapes, motifs, rates.change, start, k, stretch, sign * side * size)
             first, end = min(first, a), max(end, b)
@@ -204,6 +214,7 @@ def shift_motif(process: Process, k: int) -> None:
                 (start, _, stretch, size), d = mark(occurrences, o), document(occurrences, o)
                 if turn < 2:
                     size *= 2 * turn - 1
+                    ratio += (2 * turn - 1) * _tilt(axis, motifs, d, start, k)
                     lay(cells, shapes, motifs, rates.change, start, k, stretch, size)
                     ratio -= size * share_inside(axis, shapes, motifs, d, start, k, stretch)
 
@@ -224,16 +235,32 @@ def _may_start(axis: Axis, d: int, start: int) -> bool:
 
 
 @called
+def _tilt(axis: Axis, motifs: Motifs, d: int, start: int, k: int) -> float:
+    if motifs.tilt.shape[1] == 1:
+        return 0.0
+    return motifs.tilt[k, row_at(axis, d, start + axis.length // 2)]
+
+
+@called
 def _seat(motifs: Motifs, ticket: float) -> int:
-    """The motif that holds this seat; past the last, an empty slot, or -1 if there is none."""
-    free = -1
+    """The motif that holds this seat, or -1 past the last."""
     for k in range(motifs.occupancy.size):
         ticket -= motifs.occupancy[k]
         if ticket < 0:
             return k
-        if free < 0 and motifs.occupancy[k] == 0:
-            free = k
-    return free
+    return -1
+
+
+@called
+def _free_slot(motifs: Motifs, random: Random) -> int:
+    """Any with equal chance, or -1 if there is none."""
+    chosen, seen = -1, 0
+    for k in range(motifs.occupancy.size):
+        if motifs.occupancy[k] == 0:
+            seen += 1
+            if below(seen, random) == 0:
+                chosen = k
+    return chosen
 
 
 @called

@@ -85,9 +85,8 @@ def draw_owners(process: Process) -> None:
                     break
             if owner[e] == STEADY:
                 earlier = (1 - cells.onward[i]) * background.height[w, cells.knot[i]]
-                background.knot_counts[
-                    w, cells.knot[i] + (left > background.level[w] * earlier)
-                ] += 1
+                earlier *= background.level[w] * background.lift[cells.row[i]]
+                background.knot_counts[w, cells.knot[i] + (left > earlier)] += 1
                 background.steady_counts[w] += 1
 
 

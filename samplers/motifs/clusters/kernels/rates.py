@@ -113,6 +113,13 @@ def settle(rates: Rates, first: int, end: int, accepted: bool) -> None:
         rates.change[i] = 0.0
 
 
+@called
+def row_at(axis: Axis, d: int, time: int) -> int:
+    """Of the covariates, at this time or at the nearest in its document."""
+    tick = axis.clock[d] + min(max(time - axis.origin[d], 0), axis.span[d] - 1)
+    return axis.piece_row[first_at(axis.piece_begin, 0, axis.piece_begin.size, tick + 1) - 1]
+
+
 @inner
 def burst_window(cells: Cells, shapes: Shapes, w: int, centre: int, width: int) -> tuple[int, int]:
     """The places in `cells.by_word` that a burst reaches."""
@@ -145,13 +152,13 @@ def refresh(process: Process) -> None:
     cells, axis, shapes, motifs, occurrences, bursts, background, _, rates = process
     for word in range(background.level.size):
         background.level[word] = background.share[0] * axis.n_events * background.words[word]
-        for j in range(axis.hat_area.size):
-            background.height[word, j] = background.drift[word + 1, j] / axis.hat_area[j]
+        for j in range(background.hat_area.size):
+            background.height[word, j] = background.drift[word + 1, j] / background.hat_area[j]
     for i in range(index(cells.time.size)):
         w, knot, onward = index(cells.word[i]), index(cells.knot[i]), cells.onward[i]
         density = (1 - onward) * background.height[w, knot]
         density += onward * background.height[w, knot + index(1)]
-        rate = background.level[w] * density
+        rate = background.level[w] * density * background.lift[index(cells.row[i])]
         for scale in range(index(cells.past.shape[1])):
             rate += background.echo[w, scale + index(1)] * cells.past[i, scale]
         rates.total[i] = rates.base[i] = max(rate, LEAST_RATE)

@@ -7,7 +7,7 @@ from .arrays import Floats, Ints, Motifs, Prior, Process, Rates, Shapes
 from .draws import below, called, draw_from, first_at, gamma, log_uniform, normal
 from .rates import document, mark, share_inside
 
-FAINT = 1e-7  # Of a table's prior mass, this much is left out.
+FAINT = 1e-5  # Of a table's prior mass, this much is left out.
 CARRIES = 3  # tries for each bump in use
 STEPS = 2  # of Metropolis, for each of a motif's numbers
 SIZE_MEAN, SIZE_SHAPE, SPREAD = 0, 1, 2  # rows of `prior.log_normal`
@@ -108,8 +108,12 @@ def count_bumps(process: Process, lags: Ints, used: Ints) -> None:
     for k in range(motifs.occupancy.size):
         for w in range(motifs.counts.shape[1] if motifs.occupancy[k] else 0):
             counts, n_present, n_used = motifs.bump_counts[k, w], 0, 0
-            for b in range(n_bumps):
+            events = 0
+            for lag in range(index(length)):
+                events += motifs.counts[k, w, lag]
+            for b in range(index(n_bumps)):
                 counts[b] = 0
+            for b in range(n_bumps if events else 0):
                 if motifs.bumps[k, w, index(b)]:
                     present[n_present], weight[n_present] = b, motifs.bumps[k, w, b]
                     n_present += 1

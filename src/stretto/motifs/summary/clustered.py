@@ -16,7 +16,7 @@ class ClusteredDraw(Draw):
 
     process: Process
     direct: NDArray  # by occurrence: its events without their echoes
-    numbers: dict[str, NDArray]  # by motif: size_mean, size_shape, spread and evidence
+    numbers: dict[str, NDArray]  # by motif: size_mean, size_shape, spread, effect and evidence
 
     def counts(self) -> NDArray:
         events = np.bincount(self.motif, self.size, self.n_motifs)
@@ -28,6 +28,13 @@ class ClusteredDraw(Draw):
 
     def evidence(self, motif: int, counts: NDArray, word_totals: NDArray) -> float:
         return float(self.numbers["evidence"][motif])
+
+    def effects(self, motif: int) -> NDArray:
+        return self.numbers["effect"][motif]
+
+    def random_starts(self, rng: np.random.Generator) -> NDArray:
+        effect, starts = self.numbers["effect"][self.motif], self.process.geometry.starts
+        return starts.draw(rng, self.inputs["alpha"], effect, self.document)[1]
 
     def replicate(self, rng: np.random.Generator, n: int, scattered: bool = False) -> Timed:
         process, geometry, data = self.process, self.process.geometry, self.data
@@ -42,9 +49,7 @@ class ClusteredDraw(Draw):
             kept = geometry.clock[clusters.document] + clusters.start < end + data.length
             return Clusters(*(column[kept] for column in clusters))
 
-        drift = process.drift * (
-            np.arange(geometry.steady.size) <= end // geometry.knot_spacing + 1
-        )
+        drift = process.drift * (np.arange(geometry.hats.size) <= end // geometry.hats.spacing + 1)
         events = replace(
             process,
             occurrences=early(process.occurrences),

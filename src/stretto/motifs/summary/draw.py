@@ -67,5 +67,9 @@ class Draw(ABC):
     def replicate_sizes(self, rng: np.random.Generator, n: int) -> tuple[NDArray, list[NDArray]]:
         """The events of each occurrence, and n such lists from the prior."""
 
+    def effects(self, motif: int) -> NDArray:
+        """Of the covariates, on the rate of its occurrences."""
+        return np.zeros(0)
+
     def random_starts(self, rng: np.random.Generator) -> NDArray:
         return rng.integers(1 - self.data.length, self.data.spans[self.document])

@@ -23,7 +23,7 @@ def aligned_group(
     n_words, length = draws[0][0].data.shape
     shape = len(draws), len(draws[0]), len(reported)
     whole = np.prod(shape) * n_words * length <= MOST_TABLE_VALUES
-    size = np.zeros(shape, np.int64)
+    size, slot = np.zeros(shape, np.int64), np.full(shape, -1)
     by_word, by_lag = (
         np.zeros((*shape, n_words), np.float32),
         np.zeros((*shape, length), np.float32),
@@ -40,11 +40,12 @@ def aligned_group(
             table.sum(1),
             table.sum(0),
         )
-        by_cell[c, d, m] = table[: n_words * whole]
+        by_cell[c, d, m], slot[c, d, m] = table[: n_words * whole], draws[c][d].slots[k]
     dims = "chain", "draw", "motif"
     background = np.array([[draw.inputs["background_words"] for draw in chain] for chain in draws])
     variables = {
         "events": (dims, size),
+        "slot": (dims, slot),
         "word_probability": ((*dims, "word"), by_word),
         "lag_probability": ((*dims, "lag"), by_lag),
         "background_words": (("chain", "draw", "word"), background),

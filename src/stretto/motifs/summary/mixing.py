@@ -1,6 +1,7 @@
 """Each motif's own quantities in every draw, by whose R-hat and ESS it is judged."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,8 +11,16 @@ from scipy.special import entr
 from .draw import Draw
 from .support import FoundMotif
 
-# As in the sampler's `by_slot`. The last two describe the table.
-QUANTITIES = "motif_occurrences", "motif_size", "motif_lag_spread", "motif_word_entropy"
+# The first four are as in the sampler's `by_slot`, where the effects of any covariates follow.
+QUANTITIES = (
+    "motif_occurrences",
+    "motif_size",
+    "motif_lag_spread",
+    "motif_word_entropy",
+    "motif_rate",
+    "motif_effects",
+)
+LEAST_ESS = 40  # of each, or a quarter of the draws if that is less
 
 
 def motif_series(
@@ -24,18 +33,27 @@ def motif_series(
     slots = [_usual_slots(one, draws) for one in reported]
     if by_slot is not None and np.max(slots, initial=0) < by_slot.shape[2]:
         chains = np.arange(len(draws))
-        values = [by_slot[chains, :, own] * (own >= 0)[:, None, None] for own in slots]
+        values: Any = [by_slot[chains, :, own] * (own >= 0)[:, None, None] for own in slots]
         shape = by_slot.shape[:2]
     else:
         values, shape = (
             [_in_kept_draws(one, draws) for one in reported],
             (len(draws), len(draws[0])),
         )
-    columns = np.reshape(values, (len(reported), *shape, len(QUANTITIES))).transpose(3, 1, 2, 0)
-    variables = {
-        name: (("chain", "draw", "motif"), c) for name, c in zip(QUANTITIES, columns, strict=True)
-    }
-    return xr.Dataset(variables, {"motif": np.arange(1, len(reported) + 1)})
+    covariates, dims = draws[0][0].data.covariates, ("chain", "draw", "motif")
+    names = list(covariates.names) if covariates else []
+    values = np.reshape(values, (len(reported), *shape, 4 + len(names))).transpose(1, 2, 0, 3)
+    series = xr.Dataset(coords={"motif": np.arange(1, len(reported) + 1)})
+    series = series.assign({name: (dims, values[..., i]) for i, name in enumerate(QUANTITIES[:4])})
+    series["motif_rate"] = dims, rates(values[..., 0])
+    if names:
+        series["motif_effects"] = (*dims, "covariate"), values[..., 4:]
+    return series.assign_coords(covariate=names) if names else series
+
+
+def rates(counts: NDArray) -> NDArray:
+    """Expected numbers of occurrences, of which each count is one Poisson draw."""
+    return np.random.default_rng(0).gamma(counts)
 
 
 def _usual_slots(one: FoundMotif, draws: Sequence[Sequence[Draw]]) -> NDArray:
@@ -46,12 +64,14 @@ def _usual_slots(one: FoundMotif, draws: Sequence[Sequence[Draw]]) -> NDArray:
 
 
 def _in_kept_draws(one: FoundMotif, draws: Sequence[Sequence[Draw]]) -> NDArray:
-    values = np.zeros((len(draws), len(draws[0]), len(QUANTITIES)))
+    covariates = draws[0][0].data.covariates
+    values = np.zeros((len(draws), len(draws[0]), 4 + (len(covariates.names) if covariates else 0)))
     for (c, d, k, *_), seen in zip(one.motif.sightings, one.seen, strict=True):
         draw = draws[c][d]
         events = np.flatnonzero(np.append(draw.motif == k, False)[draw.seat])
         if events.size and seen.events.size:
             lags = draw.data.time[events] - draw.start[draw.seat[events]]
             entropy = entr(np.bincount(draw.data.word[events]) / events.size).sum()
-            values[c, d] = seen.events.size, seen.events.mean(), lags.std(), entropy
+            values[c, d, :4] = seen.events.size, seen.events.mean(), lags.std(), entropy
+            values[c, d, 4:] = draw.effects(k)
     return values

@@ -47,8 +47,9 @@ class Extent(NamedTuple):
 
     @classmethod
     def of(cls, table: NDArray) -> Self:
-        """Squares tell a motif's own cells from the stray events that it collects at every lag."""
-        mass = np.cumsum(np.square(table).sum(axis=0))
+        """A motif collects stray events at every lag. A floor and squares leave those out."""
+        own = np.maximum(table - 2 * np.quantile(table, 0.25, axis=1, keepdims=True), 0)
+        mass = np.cumsum(np.square(own if own.any() else table).sum(axis=0))
         shares = np.array([LEADING_MASS, 0.5, 1 - LEADING_MASS])
         onset, middle, last = np.searchsorted(mass, shares * mass[-1], "right").tolist()
         return cls(onset, middle, last + 1)

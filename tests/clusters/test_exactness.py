@@ -1,0 +1,106 @@
+"""The cluster process's moves against its joint distribution, which PyMC's generators draw."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from scipy.special import gammaln
+
+from stretto.analyses.motifs import joint
+from stretto.models.motifs.clusters.process import Timed
+from stretto.samplers.motifs import ClusterStep
+from stretto.samplers.motifs.clusters import chain as moves
+from stretto.samplers.motifs.clusters.blocks import Blocks
+
+LIMIT = 4.0  # of |z|, over some hundred statistics
+
+
+@pytest.fixture(scope="module")
+def step():
+    return ClusterStep(model=joint.small_model(joint.TEMPLATE))
+
+
+@pytest.fixture(scope="module")
+def drawn(step):
+    return list(islice(joint.simulations(step.model, step, seed=7), 200))
+
+
+def worst(step, drawn, move):
+    return joint.z_scores(joint.changes(step, drawn, move)).abs().max()
+
+
+def test_every_move_keeps_the_joint_distribution(step, drawn):
+    scores = {name: worst(step, drawn, move) for name, move in joint.TESTED.items()}
+    assert all(score < LIMIT for score in scores.values()), scores
+
+
+def twice_the_rate(chain):
+    chain.state.prior.rate[:] *= 2
+
+
+def no_effect_on_starts(chain):
+    chain.has_effects = False
+    chain.state.motifs.tilt[:] *= -1
+
+
+def no_echo(chain):
+    chain.state.rates.total[:] -= 0.9 * chain.state.rates.base
+    chain.state.rates.base[:] *= 0.1
+
+
+@pytest.mark.parametrize(
+    ("fault", "move"),
+    [
+        (twice_the_rate, moves.births_and_deaths),
+        (no_effect_on_starts, moves.births_and_deaths),
+        (no_echo, moves.move_bursts),
+    ],
+)
+def test_a_wrong_sampler_fails_that_test(step, drawn, fault, move):
+    def wrong(chain, _):
+        fault(chain)
+        joint.alone(move)(chain, _)
+        chain.take(chain.inputs)
+        chain.rebuild()
+
+    assert worst(step, drawn, wrong) > LIMIT
+
+
+@pytest.mark.parametrize("corrected", [True, False])
+def test_moves_keep_an_outcome_only_if_they_are_corrected_for_it(step, drawn, corrected):
+    rng, losses = np.random.default_rng(0), []
+    for state, point in drawn[:60]:
+        chain = moves.ClusterChain(state.copy(), step.hyperparameters.inputs(point), rng, effort=3)
+        chain.state.seed(rng)
+        behaviour = rng.normal(state.occurrences.n[0], 0.7)
+
+        def density(now, behaviour=behaviour):
+            return -0.5 * ((behaviour - now.occurrences.n[0]) / 0.7) ** 2
+
+        chain.outcome = density if corrected else None
+        chain.advance(6)
+        losses.append(density(state) - density(chain.state))
+    z = np.mean(losses) / np.std(losses) * np.sqrt(len(losses))
+    assert np.count_nonzero(losses) > 10
+    assert abs(z) < 3 if corrected else z > 3
+
+
+def test_blocks_hold_the_log_likelihood_of_their_own_bins(step, drawn):
+    for state, point in drawn[:10]:
+        chain = moves.ClusterChain(state.copy(), step.hyperparameters.inputs(point), None)
+        values, geometry = step.points.of(chain.state), state.layout.geometry
+        names = "occurrences", "log_phi", "share", "words", "drift", "echo", "bursts"
+        recording, data = step.declared.events.owner.op, geometry.data
+        process = recording.process(*(values[n] for n in names), chain.inputs["background_effect"])
+
+        tick, word = np.indices((data.clock[-1], len(data.words))).reshape(2, -1)
+        document = np.searchsorted(data.clock, tick, "right") - 1
+        cells = Timed(document, tick - data.clock[document], word)
+        rate = process.rates(cells, Timed(data.document, data.time, data.word))
+        place = (data.clock[data.document] + data.time) * len(data.words) + data.word
+        n = np.bincount(place, minlength=tick.size)
+        whole = rate + n * process.echo[word, 0]
+        terms = np.log(rate) + (n - 1) * np.log(whole) - whole - gammaln(n + 1)
+
+        expected = np.bincount(np.searchsorted(data.blocks, tick, "right") - 1, terms)
+        assert Blocks(state.layout).log_likelihood(chain.state) == pytest.approx(expected, abs=1e-4)

@@ -1,0 +1,190 @@
+"""What the default model makes of bursts, drift, stretch, epochs and covariates."""
+
+import warnings
+from dataclasses import replace
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+
+import stretto
+from stretto.analyses.motifs.recovery import recovery
+from stretto.analyses.motifs.simulate import ROUGH, Scenario, chords, sequence, simulate
+from stretto.motifs.odd_words import odd_words
+
+QUICK = {"chains": 2, "tune": 40, "draws": 100, "sweeps": 2, "cores": 1, "quiet": True}
+SMALL = replace(ROUGH, events=4000, words=25, motifs=2, duration=10)
+
+
+def fitted(events, length, **options):
+    return stretto.fit_motifs(events, length, **QUICK | options)
+
+
+def renditions(starts, rng, span, noise=300):
+    """One sequence of six words at each start, two events a word, among stray events."""
+    time = np.append(np.add.outer(starts, np.arange(12) // 2), rng.integers(span, size=noise))
+    word = np.append(np.tile(np.arange(12) // 2, len(starts)), rng.integers(10, size=noise))
+    return pd.DataFrame({"time": time, "word": word})
+
+
+@pytest.fixture(scope="module")
+def rough():
+    scenario = replace(SMALL, burst=4, drift=1, stretch=1.5)
+    truth = simulate(scenario, 1)
+    return truth, fitted(truth.events, scenario.length)
+
+
+def test_motifs_come_back_alone_from_among_bursts_and_drift(rough):
+    truth, fit = rough
+    score = recovery(truth, fit.motifs, fit.occurrences)
+    assert (score["whole"], score["spurious"]) == (2, 0)
+    assert score["f1"] > 0.9
+    assert fit.summary[["words_coupled", "ordered"]].all(axis=None)
+
+
+def test_each_occurrence_has_its_stretch(rough):
+    truth, fit = rough
+    likely, planted = fit.occurrences.query("probability >= 0.5"), truth.occurrences
+    nearest = np.abs(likely["start"].to_numpy()[:, None] - planted["start"].to_numpy()).argmin(1)
+    assert np.corrcoef(np.log([likely["stretch"], planted["stretch"][nearest]]))[0, 1] > 0.8
+
+
+def test_counts_agree_in_the_summary_the_table_and_the_trace(rough):
+    _, fit = rough
+    listed = fit.occurrences.query("probability >= 0.5").groupby("motif").size()
+    assert listed.tolist() == fit.summary["occurrences"].tolist()
+    drawn = fit.trace["sample_stats"]["motif_occurrences"].mean(["chain", "draw"])
+    assert drawn.values == pytest.approx(listed, abs=3)
+
+
+def test_bursts_and_drift_alone_are_no_motif():
+    scenario = replace(SMALL, motifs=0, background=1.0, burst=5, drift=1.5)
+    fit = fitted(simulate(scenario, 1).events, scenario.length)
+    assert fit.summary.empty
+    assert fit.verdict.trusted == (fit.diagnostics["r_hat"].max() <= 1.05)
+
+
+def test_a_chord_stays_sharp_and_rigid_and_is_not_ordered():
+    def chord(rng, words, duration):
+        return chords(rng, words, duration) * (np.arange(duration) == 0)
+
+    truth = simulate(Scenario(3000, 20, 2, 8, 16, 0.3, shapes=(sequence, chord)), 2)
+    fit = fitted(truth.events, 12)
+    assert recovery(truth, fit.motifs, fit.occurrences)["whole"] == 2
+    by_duration = fit.summary.sort_values("duration")
+    assert by_duration["ordered"].tolist() == [False, True]
+    assert by_duration["duration"].iloc[0] == 1
+    moving = fit.occurrences[fit.occurrences["motif"] == by_duration["motif"].iloc[1]]
+    assert np.log(moving["stretch"]).std() < 0.06
+
+
+def test_one_restless_motif_does_not_condemn_the_other(rough):
+    _, fit = rough
+    longer = fit.sample_more(400, cores=1, quiet=True)
+    assert longer.summary["trusted"].all()
+    by_slot = longer.trace["sample_stats"]["by_slot"].values
+    by_slot[0, :, int(longer.trace["motifs"]["slot"][0, -1, 1]), 1] *= 2
+    split = longer.sample_more(2, cores=1, quiet=True)
+    assert split.summary["trusted"].tolist() == [True, False]
+    assert "its size (R-hat" in split.summary["reason"][1]
+    assert split.verdict.headline == "Motif 1 can be used; do not trust motif 2 yet."
+    assert split.trace["log_likelihood"].sizes["draw"] == 502
+
+
+def test_time_outside_the_epochs_is_not_silence():
+    rng, begins = np.random.default_rng(0), 100 * np.arange(60)
+    time = rng.choice(begins, 2500) + rng.uniform(0, 8, 2500)
+    events = pd.DataFrame({"time": time, "word": rng.integers(12, size=time.size)})
+    epochs = pd.DataFrame({"start": begins, "end": begins + 7.999})
+    assert fitted(events, 12, bin=1).summary["words_coupled"].any()
+    assert fitted(events, 12, bin=1, epochs=epochs).summary.empty
+
+
+def test_copied_and_dominant_words_are_named():
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"time": rng.uniform(0, 500, 900), "word": rng.choice([*"abcdef"], 900)})
+
+    def warned(*more):
+        read = stretto.read_events(pd.concat([events, *more]), bin=1)
+        return " ".join(finding.text for finding in odd_words(read))
+
+    assert not warned()
+    assert "a and twin" in warned(events.query("word == 'a'").assign(word="twin"))
+    loud = pd.DataFrame({"time": rng.uniform(0, 500, 2000), "word": "loud"})
+    assert "The word loud holds 69%" in warned(loud)
+
+
+@pytest.fixture(scope="module")
+def stimulated():
+    """The motif is commoner under the stimulus, and the background rarer."""
+    rng, span = np.random.default_rng(0), 6000
+    on = np.arange(span) // 50 % 2
+    starts = np.flatnonzero(rng.random(span - 6) < np.where(on[3:-3], 0.02, 0.005))
+    stray = np.flatnonzero(rng.random(span) < np.where(on, 0.1, 0.2))
+    noise = pd.DataFrame({"time": stray, "word": rng.integers(10, size=stray.size)})
+    events = pd.concat([renditions(starts, rng, span, 0), noise])
+    stimulus = pd.DataFrame({"time": np.arange(span), "light": on})
+    return fitted(events, 10, covariates=stimulus), events, on[starts + 3], on[stray]
+
+
+def test_effects_match_those_counted_from_the_truth(stimulated, tmp_path):
+    fit, _, *truths = stimulated
+    assert fit.effects["rate_of"].tolist() == ["motif", "background"]
+    for row, lit in zip(fit.effects.itertuples(), truths, strict=True):
+        counts = np.bincount(lit)
+        error = np.sqrt(np.sum(1 / counts))  # of the log of a ratio of two Poisson counts
+        assert row.effect == pytest.approx(np.log(counts[1] / counts[0]), abs=0.7 * error)
+        assert row.high - row.low == pytest.approx(4 * error, rel=0.35)
+    fit.save(tmp_path / "fit")
+    again = stretto.open_fit(tmp_path / "fit").sample_more(10, cores=1, quiet=True)
+    assert again.effects["effect"].to_numpy() == pytest.approx(fit.effects["effect"], abs=0.1)
+
+
+def test_arviz_compares_fits_and_weighs_their_priors(stimulated):
+    fit, events, *_ = stimulated
+    with warnings.catch_warnings(action="ignore"):
+        ranked = az.compare({"plain": fitted(events, 10).trace, "lit": fit.trace})
+        sensitivity = az.psense_summary(fit.trace, var_names=["alpha", "background_effect"])
+        assert az.loo(fit.trace).n_data_points > 100
+    assert ranked.index[0] == "lit"
+    assert np.isfinite(sensitivity[["prior", "likelihood"]]).all(axis=None)
+
+
+def test_rates_by_document_and_deterministics_of_latents(edited):
+    rng, counts = np.random.default_rng(0), {"calm": 10, "roused": 40}
+    events = pd.concat(
+        renditions(50 * rng.permutation(40)[:n], rng, 2000).assign(document=name)
+        for name, n in counts.items()
+    )
+    model = edited(
+        (
+            "np.log(0.1 * data.starts.mean() / data.length), 3.0)",
+            'pm.Normal("mu", 3, 3), 2.0, shape=2)',
+        ),
+        ("    return", '        pm.Deterministic("echoes", model["echo"].sum())\n    return'),
+    )
+    posterior = fitted(events, 10, model=model).trace["posterior"]
+    assert posterior["alpha"].mean(["chain", "draw"]).values == pytest.approx([10, 40], rel=0.2)
+    assert 0 < posterior["echoes"].std() < posterior["echoes"].mean()
+
+
+def test_behaviour_that_depends_on_the_occurrences(edited):
+    rng = np.random.default_rng(0)
+    starts = 50 * np.flatnonzero(rng.random(60) < 0.5) + 20
+    count = np.bincount(starts // 50, minlength=60)
+    speed = rng.normal(2 * count, 1)
+    lines = f"""
+        counts = count_occurrences(50 * np.arange(60), 50 * np.arange(1, 61))
+        gain = pm.Normal("gain", 0, 10)
+        pm.Normal("speed", gain * counts.sum(axis=1), 1, observed={speed.tolist()})
+    return"""
+    model = edited(
+        ("MotifData, timed", "MotifData, count_occurrences, timed"), ("\n    return", lines)
+    )
+    events = pd.concat([renditions(starts, rng, 3000), pd.DataFrame({"time": [0], "word": 0})])
+    fit = fitted(events, 10, model=model, sweeps=1, slots=10)
+    gain = fit.trace["posterior"]["gain"]
+    assert gain.mean() == pytest.approx(speed[count > 0].mean(), abs=0.08)  # least squares
+    assert gain.std() == pytest.approx(1 / np.sqrt(count.sum()), rel=0.3)
+    assert "'speed' depends on the occurrences" in str(fit.verdict)
