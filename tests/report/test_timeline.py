@@ -137,6 +137,15 @@ def test_events_in_one_bin_stay_distinct_and_unobserved_time_is_marked(opened, p
     expect(page.locator("#timeline")).to_contain_text("Hatched time was not observed.")
 
 
+def test_a_mark_reads_its_own_time_whatever_the_bin(opened, planted):
+    fit = planted(repeats=1, since=pd.Timestamp("2026-03-02 09:00"))
+    page = opened(with_events(fit, fit.assignments(), bin="10s"))
+    page.click("#show-all")
+    for time in sorted(fit.assignments()["time"]):
+        page.locator("canvas").press("ArrowRight")
+        expect(page.locator("#pointed")).to_contain_text(f" at {time}: ")
+
+
 def test_a_very_large_fit_is_bounded_and_says_so(opened, planted, monkeypatch):
     monkeypatch.setattr(timeline, "MOST_SPANS", 8)
     size, fit = timeline.MOST_MARKS + 100_000, planted()

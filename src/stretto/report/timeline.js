@@ -47,11 +47,12 @@ function written(time, step = data.width) {
   return new Date(Math.round(local * 1000)).toISOString().slice(0, length).replace("T", " ");
 }
 
-// A mark's own time, with no more digits than it has.
+// A mark's own time, with no more digits than it has. Packing has rounded it, unless it begins a bin.
 function moment(bin) {
-  if (!data.timestamps) return written(timeAt(bin), data.width / 10);
-  if (data.width >= DAY) return written(timeAt(bin));
-  return written(timeAt(bin), data.width / 50).replace(/\.?0+$/, (zeros, at) => (at > 18 ? "" : zeros));
+  const time = Number.isInteger(bin) ? timeAt(bin) : Math.round(timeAt(bin) / data.resolution) * data.resolution;
+  if (!data.timestamps) return written(time, data.width / 10);
+  if (data.width >= DAY) return written(time);
+  return written(time, data.width / 50).replace(/\.?0+$/, (zeros, at) => (at > 18 ? "" : zeros));
 }
 
 function tickStep(least) {

@@ -81,6 +81,7 @@ def pack_timeline(
         "spans": contents.spans and _spans(contents.spans, events, lengths, names, units),
         "opening": contents.opening and contents.opening / events.width,
         "width": events.width,
+        "resolution": 10 ** np.ceil(np.log10(events.width / steps)),
         "timestamps": events.timestamps,
         "zone": events.timezone,
         "offsets": _offsets(starts, lengths, events),
