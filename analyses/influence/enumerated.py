@@ -30,7 +30,7 @@ CASES = {
     "two lags": (2, [(0, 1, 1)], 1, 6),
     "a chain of three": (3, [(0, 1, 0), (1, 2, 0)], 0, 6),
 }
-SLICES, WORDS, PULL = 300, 4, 0.5
+SLICES, WORDS, PULL = 300, 4, 0.9
 
 
 def log_joint(x: Floats, counts: Floats, graph: Sequence[Edge]) -> Floats:
@@ -123,7 +123,7 @@ def errors(name: str, seed: int) -> pd.DataFrame:
     candidates = [Edge(a, b, lag) for a, b in pairs for lag in range(max_lag + 1)]
     exact = pair_probabilities(events, candidates, 1 / (1 + (n - 1) * (max_lag + 1)))
     table = stretto.fit_influence(
-        events, topics=2, max_lag=max_lag, chains=1, draws=100, tune=0, cores=1, quiet=True
+        events, topics=2, max_lag=max_lag, chains=1, tune=0, cores=1, quiet=True
     ).pairs
     ends = tuple(table[end].str[1:].astype(int) for end in ("source", "target"))
     return table.assign(case=name, seed=seed, enumerated=exact[ends])

@@ -124,8 +124,7 @@ class CompletedScore:
 
 
 class CautiousScore(CompletedScore):
-    """BIC, for the start of a climb: strong edges settle their directions before weak ones, by the
-    rule against loops, can lock them in. It shares the fits of the score that goes on from it."""
+    """BIC, which admits only strong edges. It may share its fits with another score."""
 
     def __init__(self, space: Space, topics: Integers, fits: dict | None = None) -> None:
         super().__init__(space, topics)
@@ -222,9 +221,9 @@ def _changes(score: CompletedScore, graph: Graph) -> Iterator[Graph]:
                     yield frozenset({edge, other})
 
 
-def first_climb(score: CompletedScore, work: Work) -> Graph:
+def cautious_climb(score: CompletedScore, work: Work, show: bool = False) -> Graph:
     cautious = CautiousScore(score.space, score.topics, score._fits)
-    return hill_climb(score, hill_climb(cautious, score.space.rules.required, work, True), work)
+    return hill_climb(cautious, score.space.rules.required, work, show)
 
 
 def hill_climb(score: CompletedScore, graph: Graph, work: Work, show: bool = False) -> Graph:

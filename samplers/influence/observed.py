@@ -140,6 +140,11 @@ class ObservedScore:
         members = self.with_parents(pair, rest, most * self._states(pair, frozenset()) // states)
         return members if min(self.certainty[k] for k in members) < CERTAIN else frozenset()
 
+    def is_blind(self, pair: Pair, sets: list[Graph]) -> bool:
+        """Whether its topics are in doubt, and yet have too many states to be summed out."""
+        doubtful = min(self.certainty[k] for k in pair) < CERTAIN
+        return doubtful and not self.members(pair, frozenset(), sets)
+
     def relearn(
         self, graph: Graph, estimates: list[Estimate], changed: list[int], work: Work
     ) -> list[Estimate]:
@@ -310,12 +315,13 @@ def _less_best(scores: Scores) -> Scores:
 
 
 def refine(score: ObservedScore, graph: Graph, work: Work) -> Graph:
-    """Relink pairs until none gains."""
+    """Relink pairs until none gains, but for those on which the score is blind."""
     seen = {graph}
     while True:
+        options = {p: sets for p, sets in score.pairs(graph).items() if not score.is_blind(p, sets)}
         scores = {
             pair: {edges: value - LEAST_LOG_ODDS * len(edges) for edges, value in own.items()}
-            for pair, own in score.compare(graph, score.pairs(graph), work).items()
+            for pair, own in score.compare(graph, options, work).items()
         }
         best = {pair: max(own, key=own.__getitem__) for pair, own in scores.items()}
         gain = {p: scores[p][best[p]] - scores[p][links(graph, p)] for p in scores}

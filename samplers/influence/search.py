@@ -11,7 +11,14 @@ from stretto.models.influence.assemble import Edge, Floats, Integers
 
 from .alone import fill_in
 from .block import Estimate, Parameters
-from .completed import STRETCHES, CompletedScore, MutualInformationScore, best_operation, hill_climb
+from .completed import (
+    STRETCHES,
+    CompletedScore,
+    MutualInformationScore,
+    best_operation,
+    cautious_climb,
+    hill_climb,
+)
 from .observed import CERTAIN, ObservedScore, links, pair_of, refine
 from .pruning import prune
 from .space import Graph, Space
@@ -97,7 +104,11 @@ def default_search(
     score = ObservedScore(completed, alone)
 
     def climb_and_prune() -> dict[str, Any]:
-        imputed, graph = completed, hill_climb(completed, first, work)
+        # Errors in the likeliest topics pass for weak edges, which only summing out can undo.
+        options = score.pairs(first)
+        blind = any(score.is_blind(pair, options[pair]) for pair in map(pair_of, first))
+        graph = cautious_climb(completed, work) if blind else hill_climb(completed, first, work)
+        imputed = completed
         if graph and min(score.certainty) < CERTAIN:
             imputed, graph = prune(completed, graph, score.log_words, seed)
         return {"edges": as_rows(graph), "topics": imputed.topics.astype(np.int8)}

@@ -24,7 +24,7 @@ from stretto.samplers.influence.alone import (
     refit_alone,
 )
 from stretto.samplers.influence.block import Estimate, Parameters
-from stretto.samplers.influence.completed import CompletedScore, first_climb
+from stretto.samplers.influence.completed import CompletedScore, cautious_climb, hill_climb
 from stretto.samplers.influence.family import Family
 from stretto.samplers.influence.graph_chains import run_graph_chains
 from stretto.samplers.influence.learning import CandidatePriors, run_pilot, verify_early
@@ -117,7 +117,8 @@ def _ends(graph: Graph) -> set[int]:
 
 def _first_graph(space: Space, alone: list[Estimate], seed: int, work: Work) -> np.ndarray:
     score = CompletedScore(space, likeliest_topics(space, alone, seed))
-    return as_rows(first_climb(score, work))
+    # Strong edges settle their directions before weak ones, by closing loops, can lock them in.
+    return as_rows(hill_climb(score, cautious_climb(score, work, show=True), work))
 
 
 def _learnt(
