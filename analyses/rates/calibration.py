@@ -39,7 +39,7 @@ def from_the_prior(count: int, seed: int) -> list[tuple[pd.DataFrame, set[Pair]]
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture")
-    parser.add_argument("--simulations", type=int, default=50)
+    parser.add_argument("--simulations", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     fits = [

@@ -1,12 +1,11 @@
 import arviz as az
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytest
-from scipy.signal import lfilter
 from scipy.stats import multivariate_normal
 
 import stretto
+from stretto.analyses.values.exchangeable import exchangeable
 from stretto.analyses.values.simulate import record
 from stretto.cli import main
 from stretto.inference.model_file import built_in_source
@@ -67,10 +66,9 @@ def test_the_log_likelihood_is_that_of_the_measured_cells(fit):
     assert fit.trace["log_likelihood"]["scores"][0, -1].sum() == pytest.approx(expected)
 
 
-def test_exchangeable_columns_are_linked_with_no_settled_direction():
-    noise = np.random.default_rng(0).normal(size=(600, 3))
-    columns = lfilter([1], [1, -0.8], noise[:, :2] + noise[:, 2:], axis=0)
-    fit = quickly(pd.DataFrame(columns, columns=["a", "b"]).rename_axis("time").reset_index())
+@pytest.mark.parametrize("case", ["shared shocks", "one signal in noise"])
+def test_exchangeable_columns_are_linked_with_no_settled_direction(case):
+    fit = quickly(exchangeable(107)[case], chains=1)  # In noise, a leads by chance.
     assert len(fit.edges) and not fit.edges["settled"].any()
 
 

@@ -201,11 +201,16 @@ class DirectFit(Fit):
 
 
 def standing(
-    draws: Draws, edges: tuple[Integers, ...], score: Floats, direction: Floats, mutual: np.ndarray
+    draws: Draws,
+    edges: tuple[Integers, ...],
+    score: Floats,
+    direction: Floats,
+    mutual: np.ndarray,
+    may_settle: np.ndarray | bool = True,
 ) -> dict[str, Any]:
-    """The columns that end every table of edges."""
+    """The columns that end every table of edges. `mutual` edges have their reverse too."""
     required = draws.step.data.rules[edges] == REQUIRED
-    settled = direction >= SETTLED
+    settled = (direction >= SETTLED) & may_settle
     differ = np.ptp(draws.by_chain, axis=0)[edges] > _APART
     cases = [required, differ, mutual & ~settled, ~settled]
     return {

@@ -30,13 +30,15 @@ def summarise(problem: ValueProblem, draws: Draws) -> Summary:
         (i, j): share_won(_lead(data, design, member, i, j), rng) for i, j in np.argwhere(linked)
     }
     direction = np.array([won[pair] for pair in zip(source, target, strict=True)])
+    # Noisy readings of one signal predict each other, and either may lead by chance.
+    mutual = linked[target, source]
     table = {
         "source": processes[source],
         "target": processes[target],
         "lag": lag,
         "delay": lag * problem.events.width,
         **summarised("effect", np.where(effect != 0, effect, np.nan)),
-        **standing(draws, edges, score, direction, linked[target, source]),
+        **standing(draws, edges, score, direction, mutual, may_settle=~mutual),
     }
     either = draws.edge.any(axis=-1).mean(axis=(0, 1))
     ranked = scores_of(either, logsumexp(draws.log_odds, axis=-1))
