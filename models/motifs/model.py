@@ -21,7 +21,8 @@ def motif_model(data: MotifData) -> pm.Model:
         gamma = 1e-4
 
         # Eq. 1: H = Dir(η), word by lag. Times early_lags(data.length), it favours early activity.
-        weight = 1.5 * min(len(data.words), 80)  # in events: with less, tables fit the noise
+        # It weighs as so many events. Under a lighter one, the tables of few events fit the noise.
+        weight = max(10, min(1.5 * len(data.words), 400_000 / data.word.size))
         eta_scale = pm.LogNormal("eta_scale", np.log(weight / np.prod(data.shape)), 0.1)
         eta = eta_scale * np.ones(data.shape)
 

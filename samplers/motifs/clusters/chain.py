@@ -16,7 +16,7 @@ from .outcomes import Density, corrected
 from .state import ClusterState
 
 TRY_COST = 30  # in cells looked at
-MOST_SPLITS = 60  # tries, each of which looks through all occurrences
+MOST_SPLITS = 500  # tries, each of which looks through all occurrences
 SHIFTS = 0.3  # of sweeps
 Update = Callable[[ClusterDensity], Point]  # redraws the hyperparameters, and gives the new inputs
 

@@ -80,15 +80,15 @@ class Search:
         self.vet()
 
     def adopt(self, sketches: Sequence[Sketch]) -> None:
-        """Motifs that a search has kept. Echoes that hold their events must first give way."""
+        """Motifs that a search has kept. If one is lost, the echoes must first give way."""
         for _ in range(MOST_PASSES):
-            self.chain.state.background.echo[:] *= 0.25
             slots = introduce(self.chain, sketches)
             self._settle(self.chain)
             seats = self.chain.state.motifs.occupancy[slots]
             lost = seats < [one.occurrences / 3 for one in sketches]
             if not (sketches := list(compress(sketches, lost))):
                 break
+            self.chain.state.background.echo[:] *= 0.25
             forget(self.chain, slots[lost])
         introduce(self.chain, sketches)
 

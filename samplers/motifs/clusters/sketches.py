@@ -15,6 +15,7 @@ from .kernels.occurrences import match_starts
 PASSES = 4  # of the matched filter, each of which may lay occurrences over those before
 LEADING_WORDS = 6  # whose events suggest starts
 FIRST_SPREAD = 0.15
+BELIEVED = 100, 40, 0  # events in a word's fullest cell, for half its mass to take each width
 
 
 class Sketch(NamedTuple):
@@ -74,10 +75,12 @@ def introduce(chain: ClusterChain, sketches: Sequence[Sketch]) -> NDArray:
     widths, (_, shape, spread) = state.layout.geometry.bump_widths, state.prior.log_normal
     for k, sketch in zip(slots, sketches, strict=True):
         # The fewer its events, the less a sketch's sharpness can be believed.
-        narrow = 1 / (1 + 60 / (sketch.counts.max(axis=1, keepdims=True) + 1e-9))
+        peak, left = sketch.counts.max(axis=1, keepdims=True), sketch.counts
         bumps = np.zeros((*sketch.counts.shape, len(widths)))
-        bumps[..., 0] += narrow * sketch.counts
-        bumps[..., min(1, len(widths) - 1)] += (1 - narrow) * sketch.counts
+        for width, enough in enumerate(BELIEVED):
+            share = peak / (peak + enough) if enough else 1.0
+            bumps[..., min(width, len(widths) - 1)] += share * left
+            left = (1 - share) * left
         bumps = bumps.reshape(state.prior.eta.shape)
         motifs.bumps[k] = bumps / bumps.sum()
         motifs.size_mean[k], motifs.size_shape[k] = sketch.size, np.exp(shape[0])

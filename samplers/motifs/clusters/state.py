@@ -167,7 +167,7 @@ class ClusterState:
         # A narrower table whose occurrences all stretch more is the same motif.
         logs = np.bincount(found.kind, np.log(self.layout.shapes.stretch[found.form]), n)
         spread *= np.exp(logs[slots] / motifs.occupancy[slots])
-        words = entr(by_word).sum(axis=1)
+        words = entr(by_word**2 / np.square(by_word).sum(axis=1, keepdims=True)).sum(axis=1)
         rows = np.zeros((n, 4 + motifs.effect.shape[1]), np.float32)
         sizes = motifs.occupancy[slots], motifs.size_mean[slots]
         rows[slots] = np.column_stack([*sizes, spread, words, motifs.effect[slots]])

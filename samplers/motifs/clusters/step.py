@@ -32,6 +32,7 @@ from .terms import kernel_terms, scatter
 SKETCHES = "sketches"  # A first point may hold the motifs to begin with under this key.
 ROUNDS = 0.3  # of the collapsed sampler in the search, for each draw of warm-up
 FIRST_ECHO = 0.02
+MANY_EVENTS = 50_000  # With fewer, warm-up's draws have twice the sweeps.
 FEW_EVENTS, MOST_EFFORT = 16_000, 4  # Among fewer, the tables cost more than the occurrences.
 
 
@@ -131,7 +132,9 @@ class ClusterStep(MotifStep):
         if outcomes := self.outcomes:  # The factors may tell the slots apart, so all take part.
             chain.state.make_room(slots=self.data.slots - SPARE_SLOTS - chain.state.slots.size)
             chain.outcome = lambda now: outcomes.logp(point, now.read(now.occurrences).rows())
-        chain.advance(self.sweeps, update)
+        # Bursts take some hundreds of sweeps to win their share from the echoes.
+        warming = self.tune and self.layout.n_events < MANY_EVENTS
+        chain.advance(self.sweeps * (1 + warming), update)
 
         state = chain.state
         room = max(state.slots, default=0) < self.data.slots
@@ -183,7 +186,7 @@ class ClusterStep(MotifStep):
     @staticmethod
     def usual_sweeps(n_events: int) -> int:
         """Among few events a sweep is cheap, and more is in doubt."""
-        return int(np.clip(round(45_000 / n_events), 1, 5))
+        return int(np.clip(round(45_000 / n_events), 1, 6))
 
     @staticmethod
     def rounds(tune: int) -> int:

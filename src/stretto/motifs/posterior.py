@@ -10,6 +10,7 @@ import xarray as xr
 from stretto.inference.chains import Chains
 from stretto.results.diagnostics import MAX_R_HAT, MIN_ESS, diagnose
 from stretto.results.run import Run
+from stretto.samplers.motifs import MotifStep
 from stretto.samplers.motifs.clusters.step import SKETCHES
 
 from .problem import Problem
@@ -54,7 +55,11 @@ def _as_sampled(chains: Chains) -> Chains:
 
 def label_free(chains: Chains) -> xr.Dataset:
     statistics = chains.trace["sample_stats"].data_vars
-    scalars = {name: values for name, values in statistics.items() if values.ndim == 2}
+    scalars = {
+        name: values
+        for name, values in statistics.items()
+        if values.ndim == 2 and name in MotifStep.stats_dtypes_shapes
+    }
     return chains.trace["posterior"].to_dataset().assign(scalars)
 
 

@@ -38,7 +38,7 @@ MOST_CELLS = 1_000_000  # words times lags
 MOST_LAGS = 2_000
 _BYTES_A_SLOT_AND_CELL = 24
 ROUNDS, SWEEPS, SETTLING = 45, 5, 5  # of a short chain
-MOST_REFITTED, REFIT_TUNE, MOST_PROPOSED = 40_000, 100, 4
+FEW_REFITTED, MOST_REFITTED, REFIT_TUNE, MOST_PROPOSED = 10_000, 40_000, 60, 4
 
 
 def by_epoch(events: Events) -> Events:
@@ -184,6 +184,8 @@ class Problem:
         if isinstance(self.step, ClusterStep):
             data = part_of(data, 0, MOST_REFITTED)
             found = self.search(data, REFIT_TUNE, rng).sketches()
+            if data.time.size > FEW_REFITTED:
+                return np.array([one.counts + 1e-12 for one in found])
             # Half the events may be too few for the search to keep a true motif.
             proposed = collapsed_sketches(data, np.ones(data.time.size, bool), ROUNDS, rng)
             found += [one for one in proposed if unlike(one, found)][:MOST_PROPOSED]

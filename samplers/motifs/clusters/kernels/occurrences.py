@@ -123,8 +123,9 @@ def split_or_join(process: Process, tries: int, held: int) -> None:
     Every stretch is drawn anew from its prior.
     """
     cells, axis, shapes, motifs, occurrences, _, background, prior, rates = process
-    random, reach = rates.random, axis.length // 2
+    random = rates.random
     for _ in range(tries):
+        reach = axis.length // 2 if uniform(random) < 0.5 else min(1, axis.length // 2)
         n, splitting = occurrences.n[0], uniform(random) < 0.5
         if n == 0 or (splitting and n == occurrences.start.size):
             continue
