@@ -73,7 +73,7 @@ def draw(table: pd.DataFrame) -> Figure:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out")
-    parser.add_argument("--simulations", type=int, default=70)
+    parser.add_argument("--simulations", type=int, default=100)
     args = parser.parse_args()
     pairs, failed = zip(*map(simulate, range(1000, 1000 + args.simulations)), strict=True)
     print(table := by_bin(pd.concat(pairs)), pd.DataFrame(failed).sum(), sep="\n")
