@@ -20,8 +20,9 @@ from .simulate import SCENARIOS, Truth, simulate
 
 REPLAY: dict[str, Any] = {"stretch": (0.05, 0.2), "reverse": True}
 SHORT: dict[str, Any] = {"chains": 2, "draws": 100, "cores": 1, "quiet": True}
+MODELS = {"default": None, "crp": crp.motif_model}
 REPLAYED_SPIKES, KEPT_SPIKES = 30, 0.4
-SHUFFLED_RESTS, SCRAMBLED_RESTS = 10, 3
+NULL_RESTS, SCRAMBLED_RESTS = 3, 2
 Row = dict[str, Any]
 
 
@@ -52,9 +53,12 @@ def planted(seed: int) -> list[Row]:
     truth = simulate(scenario, seed)
     middle = truth.events["time"].max() // 2
     earlier, later = truth.events[truth.events["time"] < middle], from_time(truth, middle)
-    fit = stretto.fit_motifs(earlier, scenario.length, seed=seed, **SHORT)
-    f1 = recovery(later, fit.motifs, fit.apply(later.events).occurrences)["f1"]
-    return [{"f1": f1, "auc": surprise_auc(fit, later, 0.02)}]
+    rows = []
+    for name, model in MODELS.items():
+        fit = stretto.fit_motifs(earlier, scenario.length, model=model, seed=seed, **SHORT)
+        f1 = recovery(later, fit.motifs, fit.apply(later.events).occurrences)["f1"]
+        rows.append({"model": name, "f1": f1, "auc": surprise_auc(fit, later, 0.02)})
+    return rows
 
 
 def track_table(name: str) -> pd.DataFrame:
@@ -68,14 +72,21 @@ def shuffled_rest(rng: np.random.Generator) -> pd.DataFrame:
     return rest.assign(word=rng.permutation(rest["word"]))
 
 
+def shifted_rest(rng: np.random.Generator) -> pd.DataFrame:
+    """Each unit is rotated in time on its own, so its own bursts remain."""
+    rest = track_table("rest")
+    time = rest["time"] - rest["time"].min()
+    return rest.assign(time=(time + rng.uniform(0, time.max(), 100)[rest["word"]]) % time.max())
+
+
 def rest_with_replays(
-    rng: np.random.Generator, scrambled: bool = False
+    rest: pd.DataFrame, rng: np.random.Generator, scrambled: bool = False
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A sample of each run's spikes, 5 to 20 times as fast and perhaps backwards; and those runs.
 
     A `scrambled` run has the right units in no order.
     """
-    spikes, rest, runs = track_table("spikes"), shuffled_rest(rng), track_table("traversals")
+    spikes, runs = track_table("spikes"), track_table("traversals")
     edges = np.linspace(rest["time"].min() + 1, rest["time"].max() - 1, len(runs) + 1)
     moved = rng.permutation(rng.uniform(edges[:-1] + 1, edges[1:] - 1))
     low, high = REPLAY["stretch"]
@@ -157,17 +168,17 @@ def on_the_track(fit: "stretto.MotifFit", seed: int) -> list[Row]:
     def replays(*recordings: pd.DataFrame) -> pd.DataFrame:
         return fit.apply(list(recordings), **REPLAY).occurrences
 
-    spikes, runs = rest_with_replays(rng)
     thinned = fit.apply(track_table("spikes").sample(frac=KEPT_SPIKES, random_state=rng))
-    rests = (shuffled_rest(rng) for _ in range(SHUFFLED_RESTS))
-    scrambled = [rest_with_replays(rng, scrambled=True) for _ in range(SCRAMBLED_RESTS)]
-    cases = {
-        "replay": runs_found(replays(spikes), runs, motifs, 0.05),
-        "thinned": runs_found(thinned.occurrences, track_table("traversals"), motifs),
-        "shuffled rest": without_order(replays(*rests)),
-        "scrambled runs": without_order(replays(*(events for events, _ in scrambled))),
-        "scrambled seconds": without_order(replays(*(shuffled_near(*s, rng) for s in scrambled))),
-    }
+    cases = {"thinned": runs_found(thinned.occurrences, track_table("traversals"), motifs)}
+    for name, rest in [("shuffled rest", shuffled_rest), ("shifted rest", shifted_rest)]:
+        spikes, runs = rest_with_replays(rest(rng), rng)
+        cases[f"runs in {name}"] = runs_found(replays(spikes), runs, motifs, 0.05)
+        cases[name] = without_order(replays(*(rest(rng) for _ in range(NULL_RESTS))))
+    scrambled = [rest_with_replays(shuffled_rest(rng), rng, True) for _ in range(SCRAMBLED_RESTS)]
+    cases["scrambled runs"] = without_order(replays(*(spikes for spikes, _ in scrambled)))
+    cases["scrambled seconds"] = without_order(
+        replays(*(shuffled_near(*s, rng) for s in scrambled))
+    )
     return [{"case": name} | row for name, row in cases.items()]
 
 
@@ -188,7 +199,7 @@ def held_out(seed: int) -> list[Row]:
         earlier, later = events.split(2 / 3)
         fits = {
             label: stretto.fit_motifs(earlier, length, model=model, seed=seed, **SHORT)
-            for label, model in [("default", None), ("crp", crp.motif_model)]
+            for label, model in MODELS.items()
         }
         table = stretto.compare(fits, later)
         ahead = table["gain"]["default"] - table["gain"]["crp"]

@@ -173,6 +173,19 @@ def test_replays_are_found_with_their_speed_and_sense(reopened, truth):
     assert not reopened.apply(events, stretch=(0.1, 0.4)).occurrences["reversed"].any()
 
 
+def test_one_words_burst_is_no_replay(fit, monkeypatch):
+    rng = np.random.default_rng(0)
+    time = rng.uniform(0, 1500, 600).repeat(6) + rng.uniform(0, 0.2, 3600)
+    bursts = pd.DataFrame({"time": time, "word": rng.integers(20, size=600).repeat(6)})
+
+    def likely():
+        return (fit.apply(bursts, stretch=(0.1, 0.4)).occurrences["probability"] >= 0.5).sum()
+
+    assert likely() < 10
+    monkeypatch.setattr("stretto.motifs.replay.repeat_odds", lambda time, *_: 0 * time)
+    assert likely() > 100
+
+
 def test_the_right_words_in_no_order_are_not_called_ordered(fit, truth):
     rng = np.random.default_rng(0)
     recordings = [replayed(truth, rng, scrambled=True)[0] for _ in range(3)]

@@ -1,7 +1,8 @@
 """A matched filter for motifs played at other speeds or backwards.
 
 It asks only which word comes when, given the times of the events. So the background follows the
-population's rate, and a burst of all words is no evidence.
+population's rate, a burst of all words is no evidence, and one word's burst is little more than
+one event.
 """
 
 from collections.abc import Iterator
@@ -18,14 +19,15 @@ from stretto.errors import StrettoError
 from stretto.models.motifs import MotifData
 
 from .fixed import FixedMotifs
+from .repeats import repeat_odds
 from .summary.occurrences import LEAST_PROBABILITY, spaced_origins
 from .summary.tables import Spans
 
 STEP = 2 ** (1 / 3)  # at most, between two speeds
 LIMITS = 1e-3, 1e3
 MOST_OWN = 0.85  # of the events at any lag, that the motif is taken to explain
-WEAKEST, EXPLAINING = 1.0, 5.0  # nats: of a match worth a look, and of one that explains events
 SEEN_EVENTS = 20  # what the fit's word frequencies weigh, beside those of the new events
+WEAKEST, EXPLAINING = 1.0, 5.0  # nats: of a match worth a look, and of one that explains events
 
 
 @dataclass(frozen=True)
@@ -132,10 +134,10 @@ class Filter:
         found = document, motif, within - half, within + half, np.array(events), probability[kept]
         return Spans(*found, stretch), rivals[kept] + np.log(expected)
 
-    def log_ratios(self, k: int, word: NDArray, lag: NDArray, stretch: Any) -> NDArray:
-        """The word's probability at this lag of an occurrence, against its usual one."""
-        own, every = self._rates(k, word, lag, stretch)
-        return np.log1p(own) - np.log1p(every)
+    def log_ratios(self, k: int, event: NDArray, lag: NDArray, stretch: Any) -> NDArray:
+        """How much likelier the event's word is at this lag of an occurrence, in nats."""
+        own, every = self._rates(k, event, lag, stretch)
+        return np.log1p((own - every) / (1 + every) / (1 + self._repeats[event]))
 
     def lags(self, k: Any, time: NDArray, middle: Any, stretch: Any) -> NDArray:
         return np.floor(self._middles[k] + (time - middle) / stretch).astype(np.int64)
@@ -169,14 +171,20 @@ class Filter:
             if score[best] >= EXPLAINING:
                 others, (events, own) = near[~(same & rival)], self._own(matches, best)
                 theirs = self._mixed_in(matches.where(others), events)
-                before = _gain(mixture[:, events], theirs)
+                before = self._gain(mixture, events, theirs)
                 mixture[:, events] += own
-                lost = np.maximum(before - _gain(mixture[:, events], theirs), 0)
+                lost = np.maximum(before - self._gain(mixture, events, theirs), 0)
                 rival[~(same & rival)] = lost > score[others] / 2
                 score[others] -= lost
             free[near[rival]] = False
             mine, every = score[best] + np.log([weight[rival & same].sum(), weight[rival].sum()])
             yield best, mine, every
+
+    def _gain(self, mixture: NDArray, events: NDArray, more: NDArray) -> NDArray:
+        """What each match would add to the log likelihood of these events."""
+        (own, every), repeats = mixture[:, events], self._repeats[events]
+        after = repeats + (own + more[0]) / (every + more[1])
+        return np.log(after / (repeats + own / every)).sum(axis=1)
 
     def _own(self, matches: Matches, i: int) -> tuple[NDArray, NDArray]:
         """The events in this match's window, and what it mixes in at each."""
@@ -190,14 +198,14 @@ class Filter:
         """Both `_rates`, by match and event."""
         k, middle, stretch, _ = (column[:, None] for column in matches)
         lag = self.lags(k, self.time[events], middle, stretch)
-        return np.array(self._rates(k, self.word[events], lag, stretch))
+        return np.array(self._rates(k, events, lag, stretch))
 
-    def _rates(self, k: Any, word: NDArray, lag: NDArray, stretch: Any) -> tuple[NDArray, NDArray]:
-        """A motif's rate of this word, and of all words, each against the background's."""
+    def _rates(self, k: Any, event: NDArray, lag: NDArray, stretch: Any) -> tuple[NDArray, NDArray]:
+        """A motif's rate of the event's word, and of all words, each against the background's."""
         inside, lag = (lag >= 0) & (lag < self.fixed.length), lag.clip(0, self.fixed.length - 1)
         own = inside * self._by_lag[k, lag]
         odds = MOST_OWN * own / ((1 - MOST_OWN) * own + np.abs(stretch) * self._usual_rate)
-        return odds * self._ratios[k, word, lag], odds
+        return odds * self._ratios[k, self.word[event], lag], odds
 
     @cached_property
     def _usual_rate(self) -> float:
@@ -218,8 +226,20 @@ class Filter:
 
     @cached_property
     def _usual(self) -> NDArray:
-        counts = np.bincount(self.word, minlength=self.fixed.all_words.size)
-        return (counts + SEEN_EVENTS * self.fixed.all_words) / (self.word.size + SEEN_EVENTS)
+        """Each word's share of the events that are no repeats."""
+        counts = np.bincount(self.word, 1 / (1 + self._repeats), self.fixed.all_words.size)
+        return (counts + SEEN_EVENTS * self.fixed.all_words) / (counts.sum() + SEEN_EVENTS)
+
+    @cached_property
+    def _repeats(self) -> NDArray:
+        return repeat_odds(self.time, self.word, self.span)
+
+    @cached_property
+    def _kinds(self) -> tuple[NDArray, NDArray]:
+        """Events of one word and odds of repeating score alike: examples, and each one's kind."""
+        return np.unique(
+            self.word + 0.5 / (1 + self._repeats), return_index=True, return_inverse=True
+        )[1:]
 
     @cached_property
     def _ratios(self) -> NDArray:
@@ -228,20 +248,15 @@ class Filter:
 
     def _scores(self, k: int, stretch: float) -> tuple[NDArray, NDArray]:
         """The middles, one lag apart, at which the log likelihood ratio is worth a look."""
-        length = self.fixed.length
-        table = self.log_ratios(k, np.arange(self._usual.size)[:, None], np.arange(length), stretch)
+        length, (examples, kind) = self.fixed.length, self._kinds
+        table = self.log_ratios(k, examples, np.arange(length)[:, None], stretch)
         at_zero = self.lags(k, self.time, 0.0, stretch)
         places, place = np.unique(at_zero, return_inverse=True)
         # Silences are closed up, so that memory follows the events.
         closed = length + np.cumsum(np.minimum(np.diff(places, prepend=places[:1]), length))
         scores = np.zeros(closed.max(initial=0) + 1)
         for lag in range(length):
-            scores[closed - lag] += np.bincount(place, table[self.word, lag], places.size)
+            scores[closed - lag] += np.bincount(place, table[lag][kind], places.size)
         good = np.flatnonzero(scores > WEAKEST)
         after = np.searchsorted(closed, good)
         return (places[after] - closed[after] + good) * stretch, scores[good]
-
-
-def _gain(mixture: NDArray, more: NDArray) -> NDArray:
-    """What each match would add to the log likelihood of these events."""
-    return (np.log1p(more[0] / mixture[0]) - np.log1p(more[1] / mixture[1])).sum(axis=1)

@@ -42,17 +42,16 @@ def order_p_values(
         word = matched.word[events]
         # Other words stay where they are, or the motif's own would show order by mere coinciding.
         moving = rng.permutation(np.flatnonzero(matched.enrichment[k, word] >= OWN))[:MOST_SHUFFLED]
-        words, order = np.unique(word[moving], return_inverse=True)
-        if words.size < 2:
+        if np.unique(word[moving]).size < 2:
             continue
         # Event by alignment, of which there is one for each stretch and each start nearby.
         lag = matched.lags(k, matched.time[events, None], middle, rivals)[..., None] + slips
         lag, stretches = lag.reshape(events.size, -1), rivals.repeat(slips.size)
-        sums = matched.log_ratios(k, word[:, None], lag, stretches).sum(axis=0)
-        gains = matched.log_ratios(k, words[:, None], lag[moving, None], stretches)
+        sums = matched.log_ratios(k, events[:, None], lag, stretches).sum(axis=0)
+        gains = matched.log_ratios(k, events[moving, None], lag[moving, None], stretches)
         floor = min(sums.max() - margins[o], enough if log_odds is None else np.inf)
         scores, random = np.empty(SHUFFLES), rng.integers(2**64, size=1, dtype=np.uint64)
-        state = np.tile(order, (2, 1)), np.tile(sums, (2, 1))
+        state = np.tile(np.arange(moving.size), (2, 1)), np.tile(sums, (2, 1))
         gains = np.ascontiguousarray(gains)
         shuffled_scores(gains, *state, floor - 1e-9, SWAPS * moving.size, random, scores)
         p_values[o] = (1 + np.sum(scores >= sums.max() - 1e-9)) / (1 + SHUFFLES)
