@@ -23,6 +23,6 @@ def repeat_odds(time: NDArray, word: NDArray, span: float) -> NDArray:
         reach = np.minimum(np.searchsorted(time, time[earlier] + gap, "right"), later + 1)
         hit = (passed <= later) & (later < reach)
         chances = reach - passed
-        excess = max(hit.sum() - chances @ expected, 0) / max(chances.sum(), 1)
-        odds[later[hit]], passed = excess / expected[hit], reach
+        repeats, others = max(hit.sum() - chances @ expected, 0), chances.sum() - hit.sum()
+        odds[later[hit]], passed = repeats / (others + 1) / expected[hit], reach
     return odds
