@@ -8,6 +8,7 @@ import pymc as pm
 from numpy.typing import NDArray
 from pytensor.tensor import TensorVariable
 
+from stretto.models.motifs import MotifData
 from stretto.models.motifs.data import document_origins
 from stretto.models.motifs.distributions import TimedWordsRV
 from stretto.models.motifs.generators import UNUSED, draw_log_dirichlet
@@ -56,6 +57,7 @@ class CollapsedStep(MotifStep):
         )
         self.words = Transformed(model, declared.words) if declared.words is not None else None
         self._chain: Chain | None = None
+        self._blocks: tuple[NDArray, int] | None = None
         self._last: Point = {}
         self.claim(model, declared.latent, held, rng)
         declared.require_in_range(self.hyperparameters.inputs(self.start))
@@ -89,12 +91,34 @@ class CollapsedStep(MotifStep):
             self._conformity.require_at(point | self._last)
         drawn = {self.log_phi: self._phi(chain)} if self.draw_phi else {}
         log_joint = chain.density.total(chain.inputs) + self.hyperparameters.log_prior(chain.point)
-        stats = {
+        stats: dict[str, Any] = {
             "log_joint": log_joint,
             "n_motifs": state.motifs.size,
             "n_occurrences": state.n_occurrences,
         }
+        if self._blocks and not self.tune:
+            block, n = self._blocks
+            stats["by_block"] = np.bincount(block, self._log_likelihoods(chain), n).astype("f4")
         return {**point, **self._last, **drawn}, stats
+
+    def describe_blocks(self, data: MotifData) -> None:
+        """Add the log likelihood of each of `data.blocks` to the statistics of every draw."""
+        ticks = data.clock[data.document] + data.time
+        self._blocks = np.searchsorted(data.blocks, ticks, "right") - 1, data.blocks.size - 1
+
+    def _log_likelihoods(self, chain: Chain) -> NDArray:
+        """Of each event, given its seat and a φ that is drawn aside from the chain's streams."""
+        state, data, seating = chain.state, self.data, chain.state.seating
+        rng = np.random.default_rng(state.scratch.random)
+        log_phi = draw_log_dirichlet(rng, state.motif_counts(state.motifs) + chain.inputs["eta"])
+        words = chain.inputs["background_words"] if chain.words is None else chain.words
+        with np.errstate(divide="ignore"):
+            terms = np.log(words)[data.word] - np.log(data.spans)[data.document]
+        seated = np.flatnonzero(seating.seat != UNUSED)
+        o = seating.seat[seated]
+        motif, lag = seating.motif[o], self.stream.time[seated] - seating.start[o]
+        terms[seated] = log_phi[np.searchsorted(state.motifs, motif), data.word[seated], lag]
+        return terms
 
     def new_chain(self, state: State, point: Point, rng: np.random.Generator) -> Chain:
         """A chain on any events with this vocabulary, under this model's priors."""

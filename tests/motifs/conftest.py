@@ -32,7 +32,7 @@ def halves(truth):
 @pytest.fixture(scope="session")
 def fit(halves):
     """Of the first half of `truth`, by the default model."""
-    return stretto.fit_motifs(halves[0], 12, chains=2, cores=1, quiet=True)
+    return stretto.fit_motifs(halves[0], 12, chains=2, draws=60, sweeps=2, cores=1, quiet=True)
 
 
 @pytest.fixture(scope="session")

@@ -34,7 +34,9 @@ def test_broken_occurrences_are_surprising(reopened, later):
 
 
 def test_held_out_events_prefer_a_length_that_holds_the_motifs(fit, halves):
-    short = stretto.fit_motifs(halves[0], 4, chains=1, tune=40, draws=30, cores=1, quiet=True)
+    short = stretto.fit_motifs(
+        halves[0], 4, chains=1, tune=40, draws=30, sweeps=1, cores=1, quiet=True
+    )
     table = stretto.compare({"short": short, "long": fit}, halves[1])
     assert list(table.index) == ["long", "short"]
     assert (table["gain"] > 5 * table["gain_se"]).all()
@@ -126,7 +128,11 @@ def test_the_default_models_priors_count_too(fit, edited, later):
         return process.occurrences.size, process.levels.sum() / 600
 
     sizes, share = drawn()
-    assert sizes.size > 40 and sizes.mean() < 15 and share < 0.4
+    assert (
+        sizes.size > 0.5 * later.events[:1500]["occurrence"].nunique()
+        and sizes.mean() < 15
+        and share < 0.4
+    )
     assert drawn((SHARE, 'pm.Beta("background_share", 9e3, 1e3)'))[1] == pytest.approx(
         0.9, abs=0.02
     )

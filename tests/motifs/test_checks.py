@@ -57,3 +57,10 @@ def test_occurrences_of_one_size():
 
 def test_occurrences_that_keep_a_beat():
     assert "occurrence gaps" in failed(from_the_model(0, sizes=20, starts=np.arange(EVENTS) // 2))
+
+
+def test_a_rate_that_swings_twentyfold():
+    rng = np.random.default_rng(0)
+    time = np.arange(SPAN).repeat(rng.poisson(20 ** (np.sin(np.arange(SPAN) / 80) / 2)))
+    events = pd.DataFrame({"time": time, "word": rng.integers(WORDS, size=time.size)})
+    assert "event rate" in failed(events)

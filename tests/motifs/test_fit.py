@@ -7,11 +7,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 
 import stretto
 from stretto.analyses.motifs.recovery import recovery
 from stretto.analyses.motifs.simulate import Scenario, simulate
+from stretto.models.motifs import TimedWords
 
 
 def test_the_planted_motifs_come_back(reopened, truth, later):
@@ -42,7 +44,7 @@ def test_assignments_give_each_events_own_row_and_time():
     rng = np.random.default_rng(0)
     frame = simulate(Scenario(600, 6, 1, 5, size=20), 0).events.sample(frac=1, random_state=0)
     frame = frame.assign(time=(frame["time"] + rng.uniform(0.1, 0.9, len(frame))).round(3))
-    fit = stretto.fit_motifs(frame, 8, bin=1, chains=1, tune=20, draws=10, quiet=True)
+    fit = stretto.fit_motifs(frame, 8, bin=1, chains=1, tune=20, draws=10, sweeps=1, quiet=True)
     assigned = fit.assignments()
     assert sorted(assigned["row"]) == list(range(len(frame)))
     own = frame.iloc[assigned["row"]]
@@ -67,6 +69,18 @@ def test_arviz_takes_the_trace_as_it_is(reopened):
     assert az.plot_trace(trace, backend="matplotlib").viz["trace"].data_vars.keys() >= names
     assert az.plot_rank(trace, backend="matplotlib").viz["plot"].data_vars.keys() >= names
     plt.close("all")
+
+
+def test_a_crps_log_likelihood_is_pymcs_by_block(crp_fit):
+    by_block = crp_fit.trace.log_likelihood["events"].values
+    drawn = crp_fit.complete_draws(2).posterior.isel(chain=0, draw=-1)
+    model, names = crp_fit.model, ("o", "k", "ost", "log_phi", "background_words")
+    given = (drawn[name].values for name in names)
+    observed = model.rvs_to_values[model["events"]]
+    logp = TimedWords.logp(observed, *map(pt.as_tensor, given), pt.as_tensor(crp_fit.events.spans))
+    assert by_block.shape[2] >= 100
+    # The two draw their own φ, which moves the sum by some ten nats in 20,000.
+    assert by_block[0, -1].sum() == pytest.approx(logp.eval(mode="FAST_COMPILE"), rel=0.005)
 
 
 def test_a_reopened_fit_predicts_its_events(reopened):
@@ -104,7 +118,7 @@ def test_a_motif_that_sets_off_another_gives_an_edge():
         for name, starts in [("a", first), ("b", second)]
     ]
     options = {"chains": 1, "tune": 30, "draws": 20, "cores": 1, "quiet": True}
-    fit = stretto.fit_motifs(pd.concat(parts), 5, **options)
+    fit = stretto.fit_motifs(pd.concat(parts), 5, sweeps=1, **options)
     edges = stretto.fit_influence(fit.to_processes(bin=20), **options).edges
     assert list(fit.summary["words"]) == ["a0, a1, a2", "b0, b1, b2"]
     assert edges[["source", "target", "lag"]].values.tolist() == [["motif 1", "motif 2", 1]]
@@ -114,7 +128,7 @@ def test_a_seed_gives_one_result_on_any_number_of_cores():
     events = simulate(Scenario(1500, 10, 2, 5, size=20), 0).events
     one, two, other = (
         stretto.fit_motifs(
-            events, 8, seed=seed, cores=cores, chains=3, tune=20, draws=9, quiet=True
+            events, 8, seed=seed, cores=cores, chains=3, tune=20, draws=9, sweeps=1, quiet=True
         )
         for seed, cores in [(5, 1), (5, 2), (6, 1)]
     )

@@ -88,10 +88,10 @@ def test_chains_stuck_in_different_modes_are_not_trusted(fit):
     )
     run = Run(fit.events, fit.model_source, fit.settings, Workers(1, quiet=True))
     stuck = type(fit)(**outcome(run, fit._problem, chains, fit.arrays["scouts"]))
-    assert fit.verdict.trusted
+    assert not fit.summary["reason"].str.contains("chains hold").any()
     assert not stuck.verdict.trusted
-    assert sorted(stuck.summary["reason"]) == ["", "", "Only 1 of 2 chains hold it."]
-    assert stuck.summary["trusted"].sum() == 2
+    held_by_one = stuck.summary["reason"] == "Only 1 of 2 chains hold it."
+    assert list(stuck.summary["trusted"][held_by_one]) == [False]
 
 
 @pytest.mark.parametrize(

@@ -218,6 +218,7 @@ def _build(
         )
     else:
         step.draw_phi = bool(parents_among(model.deterministics, [model[step.log_phi]]))
+        step.describe_blocks(data)
     same = data.shape == step.data.shape and data.slots == step.data.slots
     if not (same and all(map(np.array_equal, _rows(data), _rows(step.data)))):
         raise StrettoError(
