@@ -1,6 +1,8 @@
 """A fit of either model, put to events that it has not seen."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -133,9 +135,9 @@ def test_the_default_models_priors_count_too(fit, edited, later):
         and sizes.mean() < 15
         and share < 0.4
     )
-    assert drawn((SHARE, 'pm.Beta("background_share", 9e3, 1e3)'))[1] == pytest.approx(
-        0.9, abs=0.02
-    )
+    usual = re.search(r'pm.Beta\("background_share".*\)', Path(default.__file__).read_text("utf-8"))
+    tight = drawn((usual[0], 'pm.Beta("background_share", 9e3, 1e3)'))
+    assert tight[1] == pytest.approx(0.9, abs=0.02)
     assert drawn(("np.log(data.starts.mean() / data.length), 2.0", "-150.0, 0.1"))[0].size < 5
 
 
