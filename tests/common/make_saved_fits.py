@@ -38,13 +38,29 @@ def influence_events(rng, slices=400):
     return pd.DataFrame(rows, columns=["time", "process", "word"])
 
 
+def alarms(rng, n=150):
+    """Each alarm of the first kind sets off one of the second, a second later."""
+    time = {word: rng.uniform(0, 3000, n) for word in AWKWARD_WORDS}
+    time["$x^$"] = time["<script>"] + rng.normal(1, 0.1, n)
+    return pd.DataFrame(time).melt(var_name="process", value_name="time")
+
+
+def measurements(rng, n=200):
+    """The second column follows the first one row later."""
+    table = pd.DataFrame(rng.normal(size=(n, 5)), columns=AWKWARD_WORDS)
+    table["$x^$"] += np.roll(table["<script>"], 1)
+    return table.rename_axis("time").reset_index()
+
+
 if __name__ == "__main__":
     where = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent / "saved"
     rng = np.random.default_rng(0)
     short = {"chains": 2, "draws": 20, "tune": 60, "cores": 1}
     for fit in (
-        stretto.fit_motifs(motif_events(rng), length=8, **short),
+        stretto.fit_motifs(motif_events(rng), length=8, sweeps=2, **short),
         stretto.fit_influence(influence_events(rng), topics=2, **short),
+        stretto.fit_influence(alarms(rng), max_delay=3, **short),
+        stretto.fit_influence(measurements(rng), wide=True, emission="values", **short),
     ):
         folder = where / f"format-{FORMAT}-{fit.kind}"
         fit.save(folder, overwrite=True)

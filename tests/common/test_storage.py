@@ -18,7 +18,8 @@ SAVED = sorted((Path(__file__).parent / "saved").iterdir())
 @pytest.mark.parametrize("folder", SAVED, ids=lambda folder: folder.name)
 def test_a_fit_of_every_format_opens_and_goes_on(folder):
     fit = stretto.open_fit(folder)
-    assert set(fit.events.words) == {"<script>", "$x^$", "=1+1", "007", "NA"}
+    labels = fit.events.words if fit.kind in ("motifs", "influence") else fit.events.processes
+    assert set(labels) == {"<script>", "$x^$", "=1+1", "007", "NA"}
     assert len(fit.tables[fit.main_table]) == 1
     for name, table in fit.tables.items():
         written = stretto.read_table(folder / f"{name}.csv")
@@ -34,7 +35,7 @@ def test_a_fit_of_every_format_opens_and_goes_on(folder):
     assert len(longer.tables[fit.main_table]) == 1
 
 
-@pytest.mark.parametrize("kind", ["motifs", "influence"])
+@pytest.mark.parametrize("kind", ["motifs", "influence", "rates", "values"])
 def test_a_fit_reopens_whole(saved, tmp_path, kind):
     fit = stretto.open_fit(saved(kind)).sample_more(5, cores=1, quiet=True)
     fit.save(tmp_path / "out")

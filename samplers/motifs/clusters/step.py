@@ -186,7 +186,7 @@ class ClusterStep(MotifStep):
     @staticmethod
     def usual_sweeps(n_events: int) -> int:
         """Among few events a sweep is cheap, and more is in doubt."""
-        return int(np.clip(round(45_000 / n_events), 1, 6))
+        return int(np.clip(round(45_000 / n_events), 1 + (n_events < 250_000), 6))
 
     @staticmethod
     def rounds(tune: int) -> int:

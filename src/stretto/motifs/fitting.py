@@ -52,7 +52,7 @@ def fit_motifs(
         seed: The same seed gives the same result, on any number of cores.
         chains, tune: As in `pm.sample`.
         draws: For each chain. By default 300, and more if that is nearly enough.
-        sweeps: Passes over the events in each draw: by default 1, and up to 6 for few events.
+        sweeps: Passes over the events in each draw: by default 1 or 2, and up to 6 for few events.
         slots: The storage for motifs to begin with. It grows as it is needed.
         model: An edited model file, or a function like its `motif_model`.
         paper: Use the paper's model and sampler, as printed.
