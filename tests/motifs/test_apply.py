@@ -135,10 +135,13 @@ def test_the_default_models_priors_count_too(fit, edited, later):
         and sizes.mean() < 15
         and share < 0.4
     )
-    usual = re.search(r'pm.Beta\("background_share".*\)', Path(default.__file__).read_text("utf-8"))
-    tight = drawn((usual[0], 'pm.Beta("background_share", 9e3, 1e3)'))
+    text = Path(default.__file__).read_text("utf-8")
+    usual_share, usual_alpha = (
+        re.search(rf'pm\.\w+\("{name}".*\)', text)[0] for name in ("background_share", "alpha")
+    )
+    tight = drawn((usual_share, 'pm.Beta("background_share", 9e3, 1e3)'))
     assert tight[1] == pytest.approx(0.9, abs=0.02)
-    assert drawn(("np.log(data.starts.mean() / data.length), 2.0", "-150.0, 0.1"))[0].size < 5
+    assert drawn((usual_alpha, 'pm.LogNormal("alpha", -150.0, 0.1)'))[0].size < 5
 
 
 def test_a_model_that_is_not_named_is_not_run(crp_fit, later, tmp_path):
