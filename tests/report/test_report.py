@@ -155,8 +155,10 @@ def test_topics_are_named_and_a_colour_means_one_name(opened, released):
         "all => all.map(one => [one.textContent, one.style.cssText])"
     )
     assert set(map(tuple, legend)) == set(map(tuple, seen))
-    named = fit.timeline().groupby(["row", "topic"])["group"].first()
-    assert named["leader", 0] == named["follower", 1] != named["follower", 0]
+    named = fit.timeline().groupby(["row", "group"])["name"].first()
+    assert (
+        named["leader", "topic 0"] == named["follower", "topic 1"] != named["follower", "topic 0"]
+    )
 
 
 def test_each_edge_of_rates_has_a_sentence_and_its_certainty(opened, alarms):

@@ -94,6 +94,7 @@ def draw_marks(
     among: pd.Index | None = None,
 ) -> Axes:
     """`marks` is laid out as `Fit.timeline` is. `among` has all rows, if it holds only some."""
+    marks = marks.assign(group=marks.get("name", marks["group"]))
     rows, groups = marks["row"].cat.categories, marks["group"].cat.categories
     axes = ax or new_figure(10, np.clip(2 + 0.08 * (len(rows) + len(groups)), 3.2, 8)).subplots()
     marks = marks[marks["document"] == events.documents[window.document]]

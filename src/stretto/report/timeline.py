@@ -39,7 +39,7 @@ def pack_timeline(
     duration = np.zeros(len(time))
     if "end" in marks and marks["end"].notna().any():
         duration = np.nan_to_num(_in_bins(events, document, marks["end"]) - time)
-    row, group = marks["row"].cat, marks["group"].cat
+    row, group = marks["row"].cat, marks.get("name", marks["group"]).cat
     span = pd.Series(marks.get("span"), marks.index, "Int32")
     kept = np.lexsort((row.codes, time, document))[:MOST_MARKS]
     columns = (

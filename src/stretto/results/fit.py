@@ -86,7 +86,8 @@ class Fit(Record, ABC):
         Columns: `document`; `time`, in the input's own unit or as a timestamp; optionally `end`,
         which makes the row a span unless it is missing; `row`, the label on the vertical axis;
         `group`, which sets the colour, and is missing for the grey background. `row` and `group`
-        are categorical, with categories in the order of display.
+        are categorical, with categories in the order of display. So is `name`, if there is one,
+        which then sets the colour instead.
         """
 
     @abstractmethod

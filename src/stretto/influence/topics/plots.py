@@ -57,15 +57,15 @@ def timeline(fit: Any) -> pd.DataFrame:
     )
     for (label, number), name in names.items():
         shade[events.processes.get_loc(label), number] = legend.get_loc(name)
-    document = slices.document[first]
+    document, numbered = slices.document[first], [f"topic {s}" for s in range(topic.max() + 1)]
     return pd.DataFrame(
         {
             "document": pd.Categorical.from_codes(document, events.documents),
             "time": events.time_of(document, slices.bin[first]),
             "end": events.time_of(document, slices.bin[last] + 1),
             "row": pd.Categorical.from_codes(process, events.processes),
-            "group": pd.Categorical.from_codes(shade[process, topic[process, first]], legend),
-            "topic": topic[process, first],
+            "group": pd.Categorical.from_codes(topic[process, first], pd.Index(numbered)),
+            "name": pd.Categorical.from_codes(shade[process, topic[process, first]], legend),
             "probability": total / (last + 1 - first),
         }
     )
