@@ -69,7 +69,7 @@ def interpreted(
     if simplify:
         rewrite_graph(graph, include=["canonicalize", "local_check_parameter_to_ninf_switch"])
     function = fgraph_to_python(graph, _as_function)
-    return lambda *values: function(*values, *(v.get_value(borrow=True) for v in shared))
+    return lambda *values: function(*values, *(v.get_value(borrow=True) for v in shared)) or ()
 
 
 def _as_function(op: Op, node: Apply, **_: Any) -> Callable[..., Any]:
