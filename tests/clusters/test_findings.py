@@ -79,9 +79,8 @@ def test_a_chord_stays_sharp_and_rigid_and_is_not_ordered():
     assert np.log(moving["stretch"]).std() < 0.06
 
 
-def test_one_restless_motif_does_not_condemn_the_other(rough):
-    _, fit = rough
-    longer = fit.sample_more(400, cores=1, quiet=True)
+def test_one_restless_motif_does_not_condemn_the_other():
+    longer = fitted(simulate(Scenario(1200, 20, 2, 6, 20, 0.1), 0).events, 9, draws=300)
     assert longer.summary["trusted"].all()
     by_slot = longer.trace["sample_stats"]["by_slot"].values
     by_slot[0, :, int(longer.trace["motifs"]["slot"][0, -1, 1]), 1] *= 2
@@ -89,7 +88,7 @@ def test_one_restless_motif_does_not_condemn_the_other(rough):
     assert split.summary["trusted"].tolist() == [True, False]
     assert "its size (R-hat" in split.summary["reason"][1]
     assert split.verdict.headline == "Motif 1 can be used; do not trust motif 2 yet."
-    assert split.trace["log_likelihood"].sizes["draw"] == 502
+    assert split.trace["log_likelihood"].sizes["draw"] == 302
 
 
 def test_time_outside_the_epochs_is_not_silence():

@@ -32,12 +32,15 @@ def test_a_file_to_motifs_to_their_occurrences_in_another(tmp_path, capsys):
     main(
         ["apply", str(fit), f"{tmp_path}/back.csv", *options, "--out", str(applied), "--overwrite"]
     )
-    assert "Found 10 likely replays of the fit's 1 motif;" in capsys.readouterr().out
-    assert pd.read_csv(applied / "occurrences.csv").query("probability >= 0.5")["reversed"].all()
+    assert "likely replays of the fit's 1 motif;" in capsys.readouterr().out
+    # Four words fall in order by chance once in 24 times, so not every replay is likely.
+    replays = pd.read_csv(applied / "occurrences.csv")
+    assert replays["reversed"].all()
+    assert replays["end"].tolist() == pytest.approx(list(-starts[9::-1] / 8), abs=0.25)
 
 
 def test_the_demo_finds_both_sequences_of_the_song(tmp_path):
-    main(["demo", "--out", str(tmp_path / "song"), "--quiet", *SHORT[:2], *SHORT[4:]])
+    main(["demo", "--out", str(tmp_path / "song"), "--quiet", *SHORT])
     first, second = pd.read_csv(tmp_path / "song" / "summary.csv")[:2].itertuples()
     assert first.words_coupled
     assert second.words_coupled

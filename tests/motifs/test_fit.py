@@ -42,7 +42,9 @@ def test_events_are_assigned_to_the_motif_that_made_them(reopened, truth):
 
 def test_assignments_give_each_events_own_row_and_time():
     rng = np.random.default_rng(0)
-    frame = simulate(Scenario(600, 6, 1, 5, size=20), 0).events.sample(frac=1, random_state=0)
+    frame = simulate(Scenario(600, 6, 1, 5, size=20, under_way=0.2), 0).events.sample(
+        frac=1, random_state=0
+    )
     frame = frame.assign(time=(frame["time"] + rng.uniform(0.1, 0.9, len(frame))).round(3))
     fit = stretto.fit_motifs(frame, 8, bin=1, chains=1, tune=20, draws=10, sweeps=1, quiet=True)
     assigned = fit.assignments()

@@ -37,7 +37,12 @@ def _search(problem: Problem, settings: dict[str, Any], chain: int) -> dict[str,
     first = (total - n) * chain // max(settings["chains"] - 1, 1)
     rng = np.random.default_rng([settings["seed"], chain, 2**30])
     search = problem.search(part_of(problem.data, first, n), settings["tune"], rng)
-    sketches = [one._replace(counts=one.counts * total / n) for one in search.sketches()]
+    sketches = search.sketches()
+    if n < total:  # Scaled up, a stretch's stray events would take hundreds of sweeps to fade.
+        cleaned = (one.counts * (one.counts >= min(1, one.counts.max())) for one in sketches)
+        sketches = [
+            one._replace(counts=c * total / n) for one, c in zip(sketches, cleaned, strict=True)
+        ]
     return {"sketches": to_arrays(sketches), "score": search.score if n == total else len(sketches)}
 
 
