@@ -20,7 +20,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """A decorator like `njit(cache=True, **options)`."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        kernel = njit(**options)(function)
+        kernel = njit(no_cfunc_wrapper=True, **options)(function)
         if config.DISABLE_JIT:
             return kernel
         try:

@@ -57,8 +57,8 @@ def corrected(
     rng: np.random.Generator,
 ) -> None:
     process, current = state.process, density(state)
-    marks = process.occurrences
-    changed: list[NDArray] = [*marks, process.motifs.occupancy, process.rates.total]
+    marks = state.occurrences
+    changed: list[NDArray] = [*marks, state.motifs.occupancy, state.rates.total]
     before = [array.copy() for array in changed]
     for _ in range(tries):
         kernel(process, 1, state.held)

@@ -2,6 +2,7 @@
 
 from copy import copy
 from functools import cached_property
+from operator import is_
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.special import entr, gammaln
 from stretto.models.motifs.clusters.geometry import Geometry
 from stretto.models.motifs.clusters.process import Clusters, Timed, echo_exposures
 
+from .kernels.addresses import ByAddress
 from .kernels.arrays import Axis, Background, Cells, Marks, Motifs, Prior, Process, Rates, Shapes
 from .kernels.owners import fade, follow_echoes
 
@@ -58,6 +60,7 @@ class ClusterState:
     """
 
     prior: Prior
+    _process: ByAddress | None = None
 
     def __init__(self, layout: Layout, held: int = 0) -> None:
         self.held = held
@@ -97,11 +100,14 @@ class ClusterState:
         self.motifs.occupancy[:held] = 1
 
     @property
-    def process(self) -> Process:
-        """The first argument of every kernel."""
+    def process(self) -> Any:
+        """The first argument of every kernel, where it reads as a `Process`."""
         fixed = self.layout.cells, self.layout.axis, self.layout.shapes
         drawn = self.motifs, self.occurrences, self.bursts, self.background
-        return Process._make([*fixed, *drawn, self.prior, self.rates])
+        parts = *fixed, *drawn, self.prior, self.rates
+        if not (self._process and all(map(is_, parts, self._process.parts))):
+            self._process = ByAddress(Process._make(parts), self._process)
+        return self._process
 
     @property
     def slots(self) -> NDArray[np.intp]:

@@ -17,7 +17,13 @@ BACKGROUND = -1
 
 # Kernels allocate nothing, so reference counting, the main cost of passing tuples, is left out.
 kernel = compiled(_nrt=False, error_model="numpy", nogil=True)
-inner = njit(_nrt=False, error_model="numpy", forceinline=True, no_cpython_wrapper=True)
+inner = njit(
+    _nrt=False,
+    error_model="numpy",
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
 
 
 # Numba tests every signed index for being negative, which is a third of the work in a hot loop.

@@ -8,7 +8,7 @@ from numba import njit
 from ...kernels.arrays import inner, uniform
 
 # Compiled once and called, where inlining would multiply the time to compile.
-called = njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True)
+called = njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @inner
