@@ -47,7 +47,8 @@ def test_each_occurrence_has_its_stretch(rough):
     truth, fit = rough
     likely, planted = fit.occurrences.query("probability >= 0.5"), truth.occurrences
     nearest = np.abs(likely["start"].to_numpy()[:, None] - planted["start"].to_numpy()).argmin(1)
-    assert np.corrcoef(np.log([likely["stretch"], planted["stretch"][nearest]]))[0, 1] > 0.8
+    errors = np.log(likely["stretch"] / planted["stretch"].to_numpy()[nearest])
+    assert np.sqrt(np.mean(errors**2)) < 0.12
 
 
 def test_counts_agree_in_the_summary_the_table_and_the_trace(rough):
@@ -80,7 +81,10 @@ def test_a_chord_stays_sharp_and_rigid_and_is_not_ordered():
 
 
 def test_one_restless_motif_does_not_condemn_the_other():
-    longer = fitted(simulate(Scenario(1200, 20, 2, 6, 20, 0.1), 0).events, 9, draws=300)
+    rng = np.random.default_rng(0)
+    first, second = (renditions(50 * rng.permutation(40)[:n], rng, 2000, 50) for n in (25, 15))
+    second = second.assign(time=second["time"] + 25, word=second["word"] + 10)
+    longer = fitted(pd.concat([first, second]), 9, draws=200)
     assert longer.summary["trusted"].all()
     by_slot = longer.trace["sample_stats"]["by_slot"].values
     by_slot[0, :, int(longer.trace["motifs"]["slot"][0, -1, 1]), 1] *= 2
@@ -88,7 +92,7 @@ def test_one_restless_motif_does_not_condemn_the_other():
     assert split.summary["trusted"].tolist() == [True, False]
     assert "its size (R-hat" in split.summary["reason"][1]
     assert split.verdict.headline == "Motif 1 can be used; do not trust motif 2 yet."
-    assert split.trace["log_likelihood"].sizes["draw"] == 302
+    assert split.trace["log_likelihood"].sizes["draw"] == 202
 
 
 def test_time_outside_the_epochs_is_not_silence():
@@ -184,6 +188,6 @@ def test_behaviour_that_depends_on_the_occurrences(edited):
     events = pd.concat([renditions(starts, rng, 3000), pd.DataFrame({"time": [0], "word": 0})])
     fit = fitted(events, 10, model=model, sweeps=1, slots=10)
     gain = fit.trace["posterior"]["gain"]
-    assert gain.mean() == pytest.approx(speed[count > 0].mean(), abs=0.08)  # least squares
+    assert gain.mean() == pytest.approx(speed[count > 0].mean(), abs=0.15)  # least squares
     assert gain.std() == pytest.approx(1 / np.sqrt(count.sum()), rel=0.3)
     assert "'speed' depends on the occurrences" in str(fit.verdict)

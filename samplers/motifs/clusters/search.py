@@ -25,11 +25,12 @@ from .chain import (
 from .evidence import evidence, gains, score
 from .kernels.arrays import STEADY
 from .proposals import FEWEST_OCCURRENCES, collapsed_sketches, halves, unions
-from .sketches import Sketch, detect, forget, introduce, sketch_of
+from .sketches import LEAST_RESCALING, Sketch, detect, forget, introduce, sketch_of
 
 SETTLING, SCORED = 12, 6  # sweeps after a change, and then sweeps whose score counts
 MOST_PASSES, VETTING = 4, 3
 MOST_OFFERS = 8  # of one later run of the collapsed sampler
+OFF_SCALE = 2.5  # standard errors of a motif's mean log stretch
 SAME = 0.8  # cosine of an offered table with one that the chain holds
 RELATED = 0.3  # cosine of two motifs' words, for one to stand in for the other
 
@@ -47,6 +48,21 @@ def weed(chain: ClusterChain) -> None:
         state.write("occurrences", found._make(column[kept] for column in found))
         chain.rebuild()
         move_bursts(chain)
+
+
+def rescale(chain: ClusterChain) -> None:
+    """A table that is too long, with every occurrence too fast, fits as well as the right one.
+
+    Only the stretches' prior tells them apart, and no move changes all of them at once.
+    """
+    state = chain.state
+    found, slots = state.read(state.occurrences), state.slots
+    logs, n = np.log(state.layout.geometry.stretches[found.form]), state.motifs.occupancy[slots]
+    mean, error = np.bincount(found.kind, logs)[slots] / n, state.motifs.spread[slots] / np.sqrt(n)
+    if (off := slots[np.abs(mean) > np.maximum(LEAST_RESCALING, OFF_SCALE * error)]).size:
+        sketches = [sketch_of(chain, k) for k in off]
+        forget(chain, off)
+        introduce(chain, sketches)
 
 
 def _more_of_the_known(chain: ClusterChain) -> None:

@@ -15,6 +15,7 @@ from .kernels.occurrences import match_starts
 PASSES = 4  # of the matched filter, each of which may lay occurrences over those before
 LEADING_WORDS = 6  # whose events suggest starts
 FIRST_SPREAD = 0.15
+LEAST_RESCALING = 0.06  # in logs. Below it, a whole shift keeps sharp cells sharp.
 BELIEVED = 100, 40, 0  # events in a word's fullest cell, for half its mass to take each width
 
 
@@ -53,7 +54,7 @@ def centred(counts: NDArray, stretch: float = 1.0, length: int | None = None) ->
     mass = np.cumsum(np.square(counts, dtype=float).sum(axis=0) + 1e-12)
     first, last = np.searchsorted(mass, mass[-1] * np.array([0.02, 0.98]))
     middle = (first + last + 1) / 2
-    if abs(np.log(stretch)) < 0.06:  # A whole shift keeps sharp cells sharp.
+    if abs(np.log(stretch)) < LEAST_RESCALING:
         stretch, middle = 1.0, np.floor(middle - length / 2) + length / 2
     edges = middle + (np.arange(length + 1) - length / 2) / stretch
     sums = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))

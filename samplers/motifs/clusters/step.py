@@ -24,7 +24,7 @@ from .declaration import ClusterDeclaration
 from .density import ClusterDensity
 from .outcomes import Outcomes
 from .points import Points
-from .search import Search, weed
+from .search import Search, rescale, weed
 from .sketches import from_arrays
 from .state import SPARE_SLOTS, ClusterState, Layout
 from .terms import kernel_terms, scatter
@@ -32,6 +32,7 @@ from .terms import kernel_terms, scatter
 SKETCHES = "sketches"  # A first point may hold the motifs to begin with under this key.
 ROUNDS = 0.3  # of the collapsed sampler in the search, for each draw of warm-up
 FIRST_ECHO = 0.02
+RESCALE_EVERY = 15  # draws
 MANY_EVENTS = 50_000  # With fewer, warm-up's draws have twice the sweeps.
 FEW_EVENTS, MOST_EFFORT = 16_000, 4  # Among fewer, the tables cost more than the occurrences.
 
@@ -128,6 +129,8 @@ class ClusterStep(MotifStep):
             chain = search.finish(self.moves)
             self._chain, self.memory["state"] = chain, chain.state
         if self.tune and self.repair and self.iter_count < REPAIRED_SHARE * self.warm_up:
+            if self.iter_count % RESCALE_EVERY == RESCALE_EVERY - 1:
+                rescale(chain)
             weed(chain)
         if outcomes := self.outcomes:  # The factors may tell the slots apart, so all take part.
             chain.state.make_room(slots=self.data.slots - SPARE_SLOTS - chain.state.slots.size)

@@ -23,4 +23,6 @@ class Chains:
 
     @property
     def draws(self) -> int:
-        return self.trace["posterior"].sizes["draw"] if self.last_points else 0
+        """A model with no hyperparameter has them in its statistics alone."""
+        groups = ("posterior", "sample_stats") if self.last_points else ()
+        return max((self.trace[group].sizes.get("draw", 0) for group in groups), default=0)
