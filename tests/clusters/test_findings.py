@@ -66,6 +66,7 @@ def test_bursts_and_drift_alone_are_no_motif():
     assert fit.verdict.trusted == (fit.diagnostics["r_hat"].max() <= 1.05)
 
 
+@pytest.mark.slow
 def test_a_chord_stays_sharp_and_rigid_and_is_not_ordered():
     def chord(rng, words, duration):
         return chords(rng, words, duration) * (np.arange(duration) == 0)
@@ -144,6 +145,7 @@ def test_effects_match_those_counted_from_the_truth(stimulated, tmp_path):
     assert again.effects["effect"].to_numpy() == pytest.approx(fit.effects["effect"], abs=0.1)
 
 
+@pytest.mark.slow
 def test_arviz_compares_fits_and_weighs_their_priors(stimulated):
     fit, events, *_ = stimulated
     with warnings.catch_warnings(action="ignore"):

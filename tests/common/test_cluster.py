@@ -32,6 +32,7 @@ def assert_same(here, there):
         pd.testing.assert_frame_equal(table, there.tables[name])
 
 
+@pytest.mark.slow
 def test_influence_by_address_equals_the_local_fit(client, saved):
     events = stretto.open_fit(saved("influence")).events
     options = {"topics": 2, "chains": 2, "draws": 20, "tune": 10, "quiet": True}
@@ -67,6 +68,7 @@ def test_a_cluster_that_grows_gets_more_tasks_at_once():
         assert len(list(results)) == 7
 
 
+@pytest.mark.slow
 def test_motifs_equal_the_local_fit_though_a_worker_dies_in_mid_chain(client, saved, tmp_path):
     events = stretto.open_fit(saved("motifs")).events
     mine = tmp_path / "mine.py"

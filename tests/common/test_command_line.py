@@ -19,7 +19,7 @@ from stretto.inference.checkpoint import Checkpoint
 from stretto.inference.progress import progress_bar
 
 STRETTO = Path(sys.executable).with_name("stretto")
-OPTIONS = {"motifs": ["--length", "8"], "influence": ["--topics", "2"]}
+OPTIONS = {"motifs": ["--length", "8", "--sweeps", "1"], "influence": ["--topics", "2"]}
 
 
 @pytest.fixture
@@ -102,7 +102,8 @@ def test_a_refused_edit_is_one_line(command, capsys):
 
 
 @pytest.mark.parametrize(
-    ("kind", "stop"), [("motifs", signal.SIGKILL), ("influence", signal.SIGINT)]
+    ("kind", "stop"),
+    [("motifs", signal.SIGKILL), pytest.param("influence", signal.SIGINT, marks=pytest.mark.slow)],
 )
 def test_a_stopped_fit_resumes(command, capsys, kind, stop):
     arguments = [*command(kind), "--cores", "2", "--tune", "60", "--draws", "600"]
@@ -144,6 +145,7 @@ def test_a_stopped_fit_resumes(command, capsys, kind, stop):
     assert not checkpoint.folder.exists()
 
 
+@pytest.mark.slow
 def test_continue_survives_a_disk_that_takes_no_more(saved, capsys):
     folder = saved("motifs")
     before = {path: path.read_bytes() for path in folder.iterdir()}

@@ -20,7 +20,12 @@ def script_of(page):
     return script
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if script_of(p)], ids=lambda page: page.name)
+def case(page):
+    slow = page.name.startswith(("tutorial-", "editing-", "cluster", "influence", "fits"))
+    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * slow)
+
+
+@pytest.mark.parametrize("page", [case(page) for page in PAGES if script_of(page)])
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")

@@ -29,13 +29,20 @@ def test_a_fit_of_every_format_opens_and_goes_on(folder):
     assert fit.score(fit.events).gain > 0
 
     longer = fit.sample_more(10, cores=1, quiet=True)
-    before, after = (f.trace["posterior"]["log_joint"].values for f in (fit, longer))
+    name = "log_joint" if fit.kind in ("motifs", "influence") else "density"
+    before, after = (f.trace["posterior"][name].values for f in (fit, longer))
     assert after.shape == (2, 30)
     np.testing.assert_array_equal(after[:, :20], before)
     assert len(longer.tables[fit.main_table]) == 1
 
 
-@pytest.mark.parametrize("kind", ["motifs", "influence", "rates", "values"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "motifs",
+        *(pytest.param(k, marks=pytest.mark.slow) for k in ("influence", "rates", "values")),
+    ],
+)
 def test_a_fit_reopens_whole(saved, tmp_path, kind):
     fit = stretto.open_fit(saved(kind)).sample_more(5, cores=1, quiet=True)
     fit.save(tmp_path / "out")

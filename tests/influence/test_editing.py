@@ -20,6 +20,7 @@ def added(line):
 
 
 @pytest.mark.parametrize("method", ["default", "poster"])
+@pytest.mark.slow
 def test_both_searches_use_the_priors(search, truth, edited, method):
     events = truth.record(1000, words=10)
     usual = search(events, method=method)
@@ -39,6 +40,7 @@ def test_a_prior_for_one_edge_reaches_that_edge(search, events, edited):
     assert strength["p1", "p2"] < 0.3 and strength["p0", "p1"] > 1
 
 
+@pytest.mark.slow
 def test_a_potential_and_a_new_hyperparameter_change_the_posterior(search, events, fit, edited):
     model = edited(
         ("concentration = 0.5", 'concentration = pm.LogNormal("concentration", -3, 1)'),

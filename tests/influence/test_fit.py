@@ -69,6 +69,7 @@ def test_alignment_undoes_any_renumbering_of_topics(fit, full_tables):
         np.testing.assert_array_equal(moved[name], table)
 
 
+@pytest.mark.slow
 def test_chains_stuck_on_different_topics_are_not_trusted(search, monkeypatch):
     """Four true topics and room for two: each chain merges other ones, and stays there."""
     truth, rng = plant(1, [], n_topics=4, n_words=8, overlap=0), np.random.default_rng(0)
@@ -154,6 +155,7 @@ def test_held_out_data_rank_the_graphs(search, truth, events, fit):
     assert fit.score(plant(3, [], seed=0).record(1000)).gain < 0
 
 
+@pytest.mark.slow
 def test_a_seed_gives_one_result_on_any_cores_and_draws_can_be_added(search, truth, monkeypatch):
     monkeypatch.setattr(search_stages, "WORTH_PROCESSES", 0)
     events, short = truth.record(200, 8), {"chains": 2, "draws": 10, "tune": 5}
@@ -208,6 +210,7 @@ def rows(times, processes, words):
     ],
     ids=["one event", "one slice", "a constant process", "an unused topic"],
 )
+@pytest.mark.slow
 def test_degenerate_data_give_a_message_and_no_nan(search, table, topics, said):
     fit = search(table, topics=topics, chains=1, draws=4, tune=4)
     assert fit.edges.empty and said in str(fit.verdict)

@@ -101,6 +101,7 @@ def test_bic_chooses_each_number_of_topics_unless_it_is_given(search):
 
 
 @pytest.mark.parametrize("method", ["default", "poster"])
+@pytest.mark.slow
 def test_constraints_hold(search, method):
     events = plant(3, [(0, 2, 0), (1, 2, 0)], pull=2.5).record(800, 12)
     found = links_of(
@@ -131,6 +132,7 @@ def test_missing_slices_neither_hide_nor_make_edges(search):
 
 
 @pytest.mark.parametrize("topics", [None, 3])
+@pytest.mark.slow
 def test_measurements_with_no_memory_still_show_their_edges(search, topics):
     level = np.random.default_rng(0).normal(size=(1000, 3))
     level[1:, 1] += level[:-1, 0]
@@ -139,6 +141,7 @@ def test_measurements_with_no_memory_still_show_their_edges(search, topics):
     assert fit.to_networkx().nodes["c"]["topics"] == (topics or 1)
 
 
+@pytest.mark.slow
 def test_many_candidates_let_no_edge_in_by_chance(search):
     """Two topics give an edge one parameter, which BIC alone grants about once in a hundred."""
     assert len(search(plant(30, [], n_topics=2).record(400, 20), topics=2).edges) <= 1

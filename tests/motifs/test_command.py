@@ -39,6 +39,7 @@ def test_a_file_to_motifs_to_their_occurrences_in_another(tmp_path, capsys):
     assert replays["end"].tolist() == pytest.approx(list(-starts[9::-1] / 8), abs=0.25)
 
 
+@pytest.mark.slow
 def test_the_demo_finds_both_sequences_of_the_song(tmp_path):
     main(["demo", "--out", str(tmp_path / "song"), "--quiet", *SHORT])
     first, second = pd.read_csv(tmp_path / "song" / "summary.csv")[:2].itertuples()

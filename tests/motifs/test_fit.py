@@ -109,6 +109,7 @@ def test_a_reopened_fit_goes_on(reopened):
     assert len(longer.summary) == 3
 
 
+@pytest.mark.slow
 def test_a_motif_that_sets_off_another_gives_an_edge():
     rng = np.random.default_rng(0)
     first = 20 * np.flatnonzero(rng.random(500) < 0.3)
@@ -126,6 +127,7 @@ def test_a_motif_that_sets_off_another_gives_an_edge():
     assert edges[["source", "target", "lag"]].values.tolist() == [["motif 1", "motif 2", 1]]
 
 
+@pytest.mark.slow
 def test_a_seed_gives_one_result_on_any_number_of_cores():
     events = simulate(Scenario(1500, 10, 2, 5, size=20), 0).events
     one, two, other = (

@@ -70,6 +70,7 @@ def test_so_is_one_that_differs_only_late_in_a_long_recording(edited):
         MotifStep(model=edited(subclassed("Starts", "(x > 89_900).sum()"))(data))
 
 
+@pytest.mark.slow
 def test_so_is_one_that_differs_only_where_the_chain_goes(edited):
     many = "pm.math.gt(pm.math.max(x), 0) * pm.math.eq(x, pm.math.max(x)).sum() // 18"
     time = np.repeat(20 * np.arange(20), 10)  # Twenty occurrences, all of one motif.

@@ -96,6 +96,7 @@ def test_early_lags_fall_and_keep_the_scale():
     assert (np.diff(weights) < 0).all()
 
 
+@pytest.mark.slow
 def test_a_bare_sample_picks_the_step_when_only_the_model_was_imported():
     script = """
 import numpy as np, pymc as pm, pytensor

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from stretto import read_events
@@ -146,6 +147,7 @@ def test_a_mark_reads_its_own_time_whatever_the_bin(opened, planted):
         expect(page.locator("#pointed")).to_contain_text(f" at {time}: ")
 
 
+@pytest.mark.slow
 def test_a_very_large_fit_is_bounded_and_says_so(opened, planted, monkeypatch):
     monkeypatch.setattr(timeline, "MOST_SPANS", 8)
     size, fit = timeline.MOST_MARKS + 100_000, planted()
