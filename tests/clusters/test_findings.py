@@ -12,6 +12,7 @@ import stretto
 from stretto.analyses.motifs.recovery import recovery
 from stretto.analyses.motifs.simulate import ROUGH, Scenario, chords, sequence, simulate
 from stretto.motifs.odd_words import odd_words
+from stretto.results.storage import save_fit
 
 QUICK = {"chains": 2, "tune": 40, "draws": 100, "sweeps": 2, "cores": 1, "quiet": True}
 SMALL = replace(ROUGH, events=4000, words=25, motifs=2, duration=10)
@@ -133,14 +134,17 @@ def stimulated():
 
 
 def test_effects_match_those_counted_from_the_truth(stimulated, tmp_path):
-    fit, _, *truths = stimulated
+    fit, events, *truths = stimulated
     assert fit.effects["rate_of"].tolist() == ["motif", "background"]
     for row, lit in zip(fit.effects.itertuples(), truths, strict=True):
         counts = np.bincount(lit)
         error = np.sqrt(np.sum(1 / counts))  # of the log of a ratio of two Poisson counts
         assert row.effect == pytest.approx(np.log(counts[1] / counts[0]), abs=0.7 * error)
         assert row.high - row.low == pytest.approx(4 * error, rel=0.35)
-    fit.save(tmp_path / "fit")
+    with pytest.warns(UserWarning, match="has covariates"):
+        found = fit.apply(events, cores=1).occurrences.query("probability >= 0.5")
+    assert len(found) == pytest.approx(truths[0].size, abs=3)
+    save_fit(fit, {}, tmp_path / "fit", overwrite=False)
     again = stretto.open_fit(tmp_path / "fit").sample_more(10, cores=1, quiet=True)
     assert again.effects["effect"].to_numpy() == pytest.approx(fit.effects["effect"], abs=0.1)
 

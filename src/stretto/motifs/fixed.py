@@ -81,6 +81,12 @@ class FixedMotifs:
 
     def under(self, problem: Problem, chains: Chains) -> "FixedMotifs":
         """With the priors of the fit's model, if its code may be run."""
+        if problem.data.covariates:
+            warnings.warn(
+                "This fit has covariates, which new events lack: there, rates do not follow them. "
+                "To weigh the covariates, compare fits with and without them by az.compare.",
+                stacklevel=2,
+            )
         if problem.source.edited and not problem.source.allowed:
             warnings.warn(
                 f"This fit was made with an edited model ({problem.source.name}), and a saved fit "
