@@ -44,7 +44,9 @@ def run(quick: bool) -> pd.DataFrame:
 
     rivals, few = (SEARCH, PYAGRUM, PCMCI), CASES["few words"]
     if quick:
-        plan = [("few words", few, method, 1) for method in (*rivals, WHOLE)]
+        plan = [(name, CASES[name], method, 2) for name in SMALL for method in rivals[:2]]
+        plan += [("50 processes", CASES["50 processes"], method, 1) for method in rivals[:2]]
+        plan += [("few words", few, PCMCI, 2), ("few words", few, WHOLE, 1)]
     else:
         plan = [(name, CASES[name], method, 5) for name in SMALL for method in rivals]
         plan += [("50 processes", CASES["50 processes"], method, 1) for method in rivals]
