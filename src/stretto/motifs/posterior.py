@@ -19,7 +19,7 @@ from .summary.mixing import LEAST_ESS, rates
 DRAWS = 300
 # Chains go on for more draws, within these bounds, if that is likely to make them mix.
 MORE_DRAWS, MOST_DRAWS, HOPE = 150, (600, 1_800), 1.5
-MOST_WORK, LARGEST_DRAW = 35_000_000, 500_000  # events times sweeps
+MOST_WORK, LARGEST_DRAW = 90_000_000, 500_000  # events times sweeps
 MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
 
