@@ -64,7 +64,7 @@ def _demo(folder: str) -> None:
 def _default(scenario: Scenario, model: str | None = None) -> dict[str, Any]:
     truth = simulate(scenario, SEED)
     fit = stretto.fit_motifs(truth.events, scenario.length, model=model, cores=1, quiet=True)
-    verdict = {"trusted": fit.verdict.trusted}
+    verdict = {"trusted": fit.verdict.trusted, "usable": int(fit.summary["trusted"].sum())}
     return recovery(truth, fit.motifs, fit.occurrences) | mixing(fit) | verdict
 
 

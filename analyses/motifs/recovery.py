@@ -83,7 +83,8 @@ def run(name: str, seed: int) -> dict[str, Any]:
     truth = simulate(SCENARIOS[name], seed)
     begun = time.process_time()
     fit = stretto.fit_motifs(truth.events, SCENARIOS[name].length, seed=seed, cores=1, quiet=True)
-    verdict = {"trusted": fit.verdict.trusted, "cpu_s": round(time.process_time() - begun)}
+    verdict = {"trusted": fit.verdict.trusted, "usable": int(fit.summary["trusted"].sum())}
+    verdict |= {"draws": fit.chains.draws, "cpu_s": round(time.process_time() - begun)}
     score = recovery(truth, fit.motifs, fit.occurrences)
     return {"scenario": name, "seed": seed} | score | mixing(fit) | verdict
 
