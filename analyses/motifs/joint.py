@@ -23,6 +23,7 @@ from stretto.models.motifs.covariates import Covariates
 from stretto.samplers.hyperparameters import Point
 from stretto.samplers.motifs import ClusterStep
 from stretto.samplers.motifs.clusters.chain import MOVES, ClusterChain
+from stretto.samplers.motifs.clusters.kernels import trades
 from stretto.samplers.motifs.clusters.state import ClusterState, Layout
 
 from ..ranks import rank_figure
@@ -164,6 +165,13 @@ def alone(move: Callable[[ClusterChain], None]) -> Callable[[ClusterChain, Any],
     return repeated
 
 
+def trade_bumps(chain: ClusterChain, _: Any) -> None:
+    chain.draw_owners()
+    for _ in range(20):
+        trades.trade_bumps(chain.state.process)
+        chain.rebuild()
+
+
 def gibbs(chain: ClusterChain, _: Any) -> None:
     chain.moves = ()
     chain.advance(4)
@@ -173,7 +181,8 @@ def whole(chain: ClusterChain, update: Any) -> None:
     chain.advance(4, update)
 
 
-TESTED = {move.__name__: alone(move) for move in MOVES} | {"gibbs": gibbs, "whole": whole}
+TESTED = {move.__name__: alone(move) for move in MOVES}
+TESTED |= {move.__name__: move for move in (trade_bumps, gibbs, whole)}
 
 
 def ranks(step: ClusterStep, drawn: list[Simulation]) -> pd.DataFrame:

@@ -48,18 +48,28 @@ def no_echo(chain):
     chain.state.rates.base[:] *= 0.1
 
 
+def flatter_bumps(chain):
+    chain.state.prior.eta[:] *= 10
+
+
+def fewer_echoes(chain):
+    chain.state.prior.echo[1] *= 3
+
+
 @pytest.mark.parametrize(
     ("fault", "move"),
     [
-        (twice_the_rate, moves.births_and_deaths),
-        (no_effect_on_starts, moves.births_and_deaths),
-        (no_echo, moves.move_bursts),
+        (twice_the_rate, "births_and_deaths"),
+        (no_effect_on_starts, "births_and_deaths"),
+        (no_echo, "move_bursts"),
+        (flatter_bumps, "trade_bumps"),
+        (fewer_echoes, "trade_echoes"),
     ],
 )
 def test_a_wrong_sampler_fails_that_test(step, drawn, fault, move):
     def wrong(chain, _):
         fault(chain)
-        joint.alone(move)(chain, _)
+        joint.TESTED[move](chain, _)
         chain.take(chain.inputs)
         chain.rebuild()
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...hyperparameters import Point
 from .density import ClusterDensity
 from .effects import draw_effects, draw_spare_effects, retilt
-from .kernels import background, bursts, occurrences, owners, tables
+from .kernels import background, bursts, occurrences, owners, tables, trades
 from .kernels.arrays import Prior, Process
 from .kernels.rates import log_likelihood, refresh
 from .outcomes import Density, corrected
@@ -52,7 +52,13 @@ def shift_motif(chain: "ClusterChain") -> None:
 
 def move_share(chain: "ClusterChain") -> None:
     if chain.state.prior.share.size:
-        background.move_share(chain.state.process, 2)
+        background.move_share(chain.state.process, 1)
+
+
+def trade_echoes(chain: "ClusterChain") -> None:
+    prior = chain.state.prior
+    if prior.share.size and prior.words.size and prior.echo.shape[2] > 1:
+        background.trade_echoes(chain.state.process)
 
 
 def move_bursts(chain: "ClusterChain") -> None:
@@ -70,6 +76,7 @@ MOVES: tuple[Move, ...] = (
     shift_motif,
     move_bursts,
     move_share,
+    trade_echoes,
 )
 
 
@@ -152,6 +159,7 @@ class ClusterChain:
             self.draw_owners()
             process = self.state.process
             if not self.state.held:
+                trades.trade_bumps(process)
                 tables.count_bumps(process, *self._scratch)
             if self.has_effects and left == 1:
                 draw_effects(self.state, self.inputs["effect"], self.rng)

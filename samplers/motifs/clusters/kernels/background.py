@@ -4,8 +4,8 @@ from math import log, log1p, sqrt
 
 from ...kernels.arrays import index, inner, kernel, uniform
 from .arrays import Background, Cells, Floats, Process, Random
-from .draws import called, gamma, log_uniform, normal
-from .rates import burst_inside, document, gain, mark, settle
+from .draws import below, called, gamma, log_uniform, normal
+from .rates import LEAST_RATE, burst_inside, document, gain, mark, settle
 
 LEAST_WEIGHT = 1e-200
 
@@ -93,7 +93,8 @@ def move_share(process: Process, tries: int) -> None:
             continue
         new = root**2
         for i in range(index(cells.time.size)):
-            rates.change[i] = (new - old) * n * _steady_chance(cells, background, i)
+            chance = background.words[index(cells.word[i])] * _density(cells, background, i)
+            rates.change[i] = (new - old) * n * chance
             rates.base[i] += rates.change[i]
         ratio = (a - 0.5) * log(new / old) + (b - 1) * (log1p(-new) - log1p(-old)) - (new - old) * n
         ratio += gain(cells, rates, background.echo, 0, cells.time.size)
@@ -108,9 +109,56 @@ def move_share(process: Process, tries: int) -> None:
         settle(rates, 0, cells.time.size, accepted)
 
 
+@kernel
+def trade_echoes(process: Process) -> None:
+    """Each word's echoes at one scale against its steady events, with the owners summed out.
+
+    Their expected sum stays. The share must be a Beta, the words a Dirichlet, and echoes Gammas.
+    """
+    cells, axis, _, _, _, _, background, prior, rates = process
+    random, n, level = rates.random, axis.n_events, background.level
+    # In terms of the words' levels, the Dirichlet moves the exponent of the Beta.
+    exponent = prior.share[0]
+    for w in range(level.size):
+        exponent -= prior.words[w]
+    for w in range(level.size):
+        scale = 1 + below(cells.past.shape[1], random)
+        old, exposure = background.echo[w, scale], axis.exposure[w, scale]
+        step = (0.7 + 4 * uniform(random) ** 2) * normal(random)  # on the root of their number
+        new = (sqrt(old) + step / sqrt(max(exposure, 1.0))) ** 2
+        lost, share = (new - old) * exposure, background.share[0]
+        if not (lost < level[w] and 0 < share - lost / n < 1):
+            continue
+        ratio = (prior.echo[0, w, scale] - 0.5) * log(new / old)
+        ratio += (prior.words[w] - 1) * log1p(-lost / level[w])
+        ratio += exponent * log1p(-lost / n / share) - prior.echo[1, w, scale] * (new - old)
+        ratio += (prior.share[1] - 1) * log1p(lost / n / (1 - share))
+        own, product = cells.by_word[cells.word_bounds[w] : cells.word_bounds[w + 1]], 1.0
+        for m in range(index(own.size)):
+            i = index(own[m])
+            change = (new - old) * cells.past[i, scale - 1] - lost * _density(cells, background, i)
+            rates.ticket[m], rate = change, rates.total[i]
+            product *= max(rate + change, LEAST_RATE) / rate
+            if cells.count[i] > 1:
+                within = cells.count[i] * background.echo[w, 0]
+                ratio += (cells.count[i] - 1) * log1p(change / (rate + within))
+            if not 1e-50 < product < 1e50:
+                ratio, product = ratio + log(product), 1.0
+        if log_uniform(random) < ratio + log(product):
+            background.echo[w, scale], background.share[0] = new, share - lost / n
+            level[w] -= lost
+            for m in range(index(own.size)):
+                i = index(own[m])
+                rates.base[i] = max(rates.base[i] + rates.ticket[m], LEAST_RATE)
+                rates.total[i] = max(rates.total[i] + rates.ticket[m], rates.base[i])
+    for w in range(level.size):
+        background.words[w] = level[w] / (n * background.share[0])
+
+
 @inner
-def _steady_chance(cells: Cells, background: Background, i: int) -> float:
+def _density(cells: Cells, background: Background, i: int) -> float:
+    """Of the times of its word's steady events, at this cell."""
     w, knot, onward = index(cells.word[i]), index(cells.knot[i]), cells.onward[i]
     earlier, later = background.height[w, knot], background.height[w, knot + index(1)]
     lift = background.lift[index(cells.row[i])]
-    return lift * background.words[w] * (earlier + onward * (later - earlier))
+    return lift * (earlier + onward * (later - earlier))

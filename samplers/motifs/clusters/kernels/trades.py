@@ -1,0 +1,91 @@
+"""Two nearby bumps of one word share their weight anew, with the events' bumps summed out.
+
+Drawing bumps and weights in turn takes thousands of sweeps to empty a bump of a hundred events.
+"""
+
+from math import exp, lgamma, log
+
+from ...kernels.arrays import kernel, uniform
+from .arrays import Floats, Ints, Process, Random, Shapes
+from .draws import below, called, gamma, log_uniform
+from .tables import bump_chance
+
+EVENTS_A_TRY, MOST_TRIES = 4, 24  # for each word of a motif
+ROUNDING = 1e-9  # A probability that falls to this part of itself may truly be 0.
+
+
+@kernel
+def trade_bumps(process: Process) -> None:
+    """Given the events by word and lag. The tables' running sums are left stale."""
+    shapes, motifs, random = process.shapes, process.motifs, process.rates.random
+    n_widths, length = shapes.bump.shape[0], motifs.table.shape[2]
+    far = max(2, shapes.bump.shape[1] // 6)
+    for k in range(motifs.occupancy.size if shapes.bump.shape[1] > 1 else 0):
+        for w in range(motifs.counts.shape[1] if motifs.occupancy[k] else 0):
+            bumps, row, counts = motifs.bumps[k, w], motifs.table[k, w], motifs.counts[k, w]
+            events, whole = 0, motifs.before[k, w, length]
+            for lag in range(length):
+                events += counts[lag]
+            for _ in range(min(events // EVENTS_A_TRY, MOST_TRIES)):
+                # A pair is picked in proportion to its weight, which the trade keeps.
+                one, ticket = 0, uniform(random) * whole - bumps[0]
+                while ticket >= 0 and one + 1 < bumps.size:
+                    one += 1
+                    ticket -= bumps[one]
+                reach = 1 if uniform(random) < 0.6 else far
+                centre = one // n_widths + below(2 * reach + 1, random) - reach
+                other = centre * n_widths + below(n_widths, random)
+                if 0 <= centre < length and other != one and bumps[one]:
+                    _trade(shapes, process.prior.eta[w], bumps, row, counts, one, other, random)
+
+
+@called
+def _trade(
+    shapes: Shapes,
+    eta: Floats,
+    bumps: Floats,
+    row: Floats,
+    counts: Ints,
+    one: int,
+    other: int,
+    random: Random,
+) -> None:
+    """The first one's part of the two is proposed from its Beta prior, or from a uniform."""
+    a, b, both = eta[one], eta[other], bumps[one] + bumps[other]
+    if uniform(random) < 0.5:
+        part = uniform(random)
+        rest = 1 - part
+    else:
+        odds = _log_gamma(a, random) - _log_gamma(b, random)
+        part, rest = 1 / (1 + exp(-odds)), 1 / (1 + exp(odds))
+    moved, n_widths = part * both - bumps[one], shapes.bump.shape[0]
+    if abs(moved) < ROUNDING * both:
+        return
+    ratio = _log_weight(a, b, part, rest)
+    ratio -= _log_weight(a, b, bumps[one] / both, bumps[other] / both)
+    reach = max(shapes.bump_reach[one % n_widths], shapes.bump_reach[other % n_widths])
+    first, last = min(one, other) // n_widths - reach, max(one, other) // n_widths + reach
+    lags = range(max(first, 0), min(last + 1, row.size))
+    for lag in lags:
+        if counts[lag]:
+            change = moved * (bump_chance(shapes, one, lag) - bump_chance(shapes, other, lag))
+            if not row[lag] + change > ROUNDING * row[lag]:
+                return
+            ratio += counts[lag] * log(1 + change / row[lag])
+    if log_uniform(random) < ratio:
+        bumps[one], bumps[other] = part * both, rest * both
+        for lag in lags:
+            row[lag] += moved * (bump_chance(shapes, one, lag) - bump_chance(shapes, other, lag))
+
+
+@called
+def _log_gamma(shape: float, random: Random) -> float:
+    """The log of a Gamma draw, which itself would underflow."""
+    return log(gamma(1 + shape, random)) + log_uniform(random) / shape
+
+
+@called
+def _log_weight(a: float, b: float, part: float, rest: float) -> float:
+    """The Beta's density over the proposal's, up to a constant."""
+    density = (a - 1) * log(max(part, 1e-300)) + (b - 1) * log(max(rest, 1e-300))
+    return -log(1 + exp(lgamma(a) + lgamma(b) - lgamma(a + b) - density))
