@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -113,3 +114,13 @@ def test_compare_ranks_fits_with_paired_errors():
     assert table.loc["worse", ["behind_best", "behind_best_se"]].tolist() == [20, 0]
     with pytest.raises(StrettoError, match="bin"):
         compare({"fine": scoring(uneven), "coarse": scoring(uneven, width=2)}, None)
+
+
+@pytest.mark.parametrize(
+    ("r_hat", "draws", "advised"),
+    [(1.3, 100, True), (1.3, 1500, False), (1.1, 1500, True), (1.8, 100, False)],
+)
+def test_more_draws_are_advised_only_where_they_can_help(r_hat, draws, advised):
+    table = pd.DataFrame({"quantity": ["alpha"], "r_hat": r_hat, "ess_bulk": 10.0})
+    (finding,) = convergence_findings(table, 4, draws)
+    assert ("stretto continue" in finding.advice) == advised

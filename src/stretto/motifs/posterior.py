@@ -19,8 +19,7 @@ from .summary.mixing import LEAST_ESS, rates
 DRAWS = 300
 # Chains go on for more draws, within these bounds, if that is likely to make them mix.
 MORE_DRAWS, MOST_DRAWS, HOPE = 150, (600, 1_800), 1.5
-# In events times sweeps. A motif is worth more work than the rest of the fit.
-WORK_FOR_FIT, WORK_FOR_MOTIF, LARGEST_DRAW = 35_000_000, 90_000_000, 500_000
+MOST_WORK, LARGEST_DRAW = 35_000_000, 500_000  # events times sweeps
 MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
 
@@ -68,20 +67,18 @@ def _worth_extending(chains: Chains, work: int) -> bool:
     """For the fit, or for any one motif. `work` is the events that one draw looks at."""
     if work > LARGEST_DRAW:
         return False
-    judged = [(label_free(chains), MIN_ESS, WORK_FOR_FIT)]
+    most, judged = np.clip(MOST_WORK / work, *MOST_DRAWS), [(label_free(chains), MIN_ESS)]
     if (by_slot := chains.trace["sample_stats"].dataset.get("by_slot")) is not None:
         # Chains that began with the same motifs keep them in the same slots.
         for slot in np.flatnonzero(by_slot.values[..., 0].all(axis=(0, 1))):
             own = by_slot[:, :, slot].astype(float)
             own[..., 0] = rates(own.values[..., 0])
-            judged.append((xr.Dataset({"own": own}), LEAST_ESS, WORK_FOR_MOTIF))
+            judged.append((xr.Dataset({"own": own}), LEAST_ESS))
 
-    def nearly(quantities: xr.Dataset, enough: float, budget: int) -> bool:
-        if chains.draws + MORE_DRAWS > (most := np.clip(budget / work, *MOST_DRAWS)):
-            return False
+    def nearly(quantities: xr.Dataset, enough: float) -> bool:
         table = diagnose(quantities)
         r_hat, ess = table["r_hat"].max(), table["ess_bulk"].min()
         in_the_end = 1 + (r_hat - 1) * chains.draws / most / HOPE  # Its excess falls as 1 / draws.
         return in_the_end <= MAX_R_HAT and (r_hat > MAX_R_HAT - MARGIN or ess < enough)
 
-    return any(nearly(*one) for one in judged)
+    return chains.draws + MORE_DRAWS <= most and any(nearly(*one) for one in judged)

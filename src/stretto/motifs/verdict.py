@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stretto.data.durations import as_fraction, format_duration
-from stretto.results.diagnostics import MAX_R_HAT, convergence_findings, more_draws
+from stretto.results.diagnostics import MAX_R_HAT, convergence_findings, more_draws, settling
 from stretto.results.run import Run
 from stretto.results.verdict import Finding, Verdict
 
@@ -113,9 +113,7 @@ class Judge:
         worst, fewest = rows["r_hat"].idxmax(), rows["ess_bulk"].idxmin()
         if (r_hat := rows["r_hat"][worst]) > MAX_R_HAT:
             text = f"The chains disagree on {about[worst]} (R-hat {r_hat:.2f})."
-            return Finding(
-                "problem", text, more_draws(self.draws, 3 * self.draws) * bool(r_hat < 1.5)
-            )
+            return Finding("problem", text, settling(r_hat, self.draws))
         if (ess := rows["ess_bulk"][fewest]) < min(LEAST_ESS, self.n_own / 4):
             text = f"There are only {ess:.0f} effective draws of {about[fewest]}."
             return Finding("problem", text, more_draws(self.draws, 2 * self.draws))

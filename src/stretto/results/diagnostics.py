@@ -13,6 +13,7 @@ MAX_R_HAT = 1.05
 MIN_ESS = 100
 _MIN_DRAWS = 8
 _SLOW_R_HAT = 1.5
+_LONG, _SLOW_R_HAT_IF_LONG = 600, 1.2  # By then, R-hat's excess over 1 falls as 1 / draws at best.
 _COLUMNS = ["quantity", "mean", "sd", "r_hat", "ess_bulk"]
 
 
@@ -69,7 +70,7 @@ def convergence_findings(table: pd.DataFrame, chains: int, draws: int) -> list[F
     if len(apart):
         who = "The chains disagree" if chains > 1 else "The halves of the chain disagree"
         text = f"{who} on {_listed(apart, 'r_hat', 'R-hat {:.2f}')}; the limit is {MAX_R_HAT}."
-        findings.append(Finding("problem", text, _settling(apart.r_hat.max(), draws)))
+        findings.append(Finding("problem", text, settling(apart.r_hat.max(), draws)))
     elif len(slow):
         text = f"Few effective draws of {_listed(slow, 'ess_bulk', '{:.0f}')}; aim for {MIN_ESS}."
         more = int(np.ceil(draws * (1.5 * MIN_ESS / max(slow.ess_bulk.min(), 1) - 1) / 100)) * 100
@@ -89,9 +90,9 @@ def more_draws(draws: int, wanted: int) -> str:
     )
 
 
-def _settling(r_hat: float, draws: int) -> str:
-    """Past this R-hat the chains are in different modes, which further draws do not join."""
-    if r_hat <= _SLOW_R_HAT:
+def settling(r_hat: float, draws: int) -> str:
+    """Past some R-hat the chains are in different modes, which further draws do not join."""
+    if r_hat <= (_SLOW_R_HAT if draws < _LONG else _SLOW_R_HAT_IF_LONG):
         return more_draws(draws, 3 * draws)
     return "They are in different modes, so more draws will hardly help."
 
