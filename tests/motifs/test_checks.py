@@ -64,3 +64,11 @@ def test_a_rate_that_swings_twentyfold():
     time = np.arange(SPAN).repeat(rng.poisson(20 ** (np.sin(np.arange(SPAN) / 80) / 2)))
     events = pd.DataFrame({"time": time, "word": rng.integers(WORDS, size=time.size)})
     assert "event rate" in failed(events)
+
+
+@pytest.mark.parametrize("model", ["fit", "crp_fit"])
+def test_long_data_are_checked_on_their_own_early_stretch(model, request, monkeypatch):
+    monkeypatch.setattr("stretto.motifs.checks.MOST_EVENTS", 1500)
+    checks = {c.name: c for c in request.getfixturevalue(model)._compute_checks()}
+    rate = checks["event rate"]
+    assert rate.replicated.sum(axis=1).mean() == pytest.approx(rate.observed.sum(), rel=0.25)

@@ -19,7 +19,7 @@ from .summary.mixing import LEAST_ESS, rates
 DRAWS = 300
 # Chains go on for more draws, within these bounds, if that is likely to make them mix.
 MORE_DRAWS, MOST_DRAWS, HOPE = 150, (600, 1_800), 1.5
-MOST_WORK, LARGEST_DRAW = 35_000_000, 500_000  # events times sweeps
+MOST_WORK, COSTLY_DRAW, LARGEST_DRAW = 35_000_000, 100_000, 500_000  # events times sweeps
 MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
 
@@ -67,7 +67,8 @@ def _worth_extending(chains: Chains, work: int) -> bool:
     """For the fit, or for any one motif. `work` is the events that one draw looks at."""
     if work > LARGEST_DRAW:
         return False
-    most, judged = np.clip(MOST_WORK / work, *MOST_DRAWS), [(label_free(chains), MIN_ESS)]
+    ess = MIN_ESS if work < COSTLY_DRAW else LEAST_ESS  # Too few is only a warning.
+    most, judged = np.clip(MOST_WORK / work, *MOST_DRAWS), [(label_free(chains), ess)]
     if (by_slot := chains.trace["sample_stats"].dataset.get("by_slot")) is not None:
         # Chains that began with the same motifs keep them in the same slots.
         for slot in np.flatnonzero(by_slot.values[..., 0].all(axis=(0, 1))):

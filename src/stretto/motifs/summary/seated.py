@@ -25,16 +25,21 @@ class SeatedDraw(Draw):
         return self.inputs["eta"]
 
     def replicate(self, rng: np.random.Generator, n: int, scattered: bool = False) -> Timed:
-        document = self.data.document[:n]
+        document, spans, start = self.data.document[:n], self.data.spans.copy(), self.start
+        if n < self.seat.size and self.data.document[n] == document[-1]:  # That one is cut short.
+            spans[document[-1]] = self.data.time[n] + 1
+        if scattered:
+            kept = (spans / self.data.spans)[self.document]
+            start = np.floor(self.random_starts(rng) * kept).astype(start.dtype)
         # The generator reads k and ost at o, however the occurrences are numbered.
         word, time = generators.draw_timed_words(
             rng,
             self.seat[:n],
             np.append(self.motif, 0),
-            self.random_starts(rng) if scattered else self.start,
+            start,
             generators.draw_log_dirichlet(rng, self._counts + self.eta),
             self.inputs["background_words"],
-            self.data.spans[document],
+            spans[document],
         ).T
         return Timed(document, time, word)
 
