@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import stretto
 from stretto.analyses.motifs.simulate import sequence
