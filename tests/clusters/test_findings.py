@@ -97,6 +97,7 @@ def test_one_restless_motif_does_not_condemn_the_other():
     assert split.trace["log_likelihood"].sizes["draw"] == 202
 
 
+@pytest.mark.slow
 def test_time_outside_the_epochs_is_not_silence():
     rng, begins = np.random.default_rng(0), 100 * np.arange(60)
     time = rng.choice(begins, 2500) + rng.uniform(0, 8, 2500)

@@ -103,8 +103,9 @@ def test_a_refused_edit_is_one_line(command, capsys):
 
 @pytest.mark.parametrize(
     ("kind", "stop"),
-    [("motifs", signal.SIGKILL), pytest.param("influence", signal.SIGINT, marks=pytest.mark.slow)],
+    [("motifs", signal.SIGKILL), ("influence", signal.SIGINT)],
 )
+@pytest.mark.slow
 def test_a_stopped_fit_resumes(command, capsys, kind, stop):
     arguments = [*command(kind), "--cores", "2", "--tune", "60", "--draws", "600"]
     checkpoint = Checkpoint(Path("out/.checkpoint"))

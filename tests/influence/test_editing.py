@@ -70,11 +70,13 @@ def pair():
     ],
     ids=["horseshoe", "a scale for each edge", "like favours like", "empirical Bayes"],
 )
+@pytest.mark.slow
 def test_a_strong_edge_survives_these_priors(search, pair, edited, edit):
     edges = search(pair[2], model=edited(edit), max_lag=0).edges
     assert links_of(edges) == {("p0", "p1", 0)} and edges["strength"][0] > 1.2
 
 
+@pytest.mark.slow
 def test_deterministics_an_outcome_and_data(search, pair, edited):
     _, topics, events = pair
     speed = np.random.default_rng(0).normal(np.array([-2, 0, 2])[topics[0]]).round(2).tolist()

@@ -167,6 +167,7 @@ def test_a_seed_gives_one_result_on_any_cores_and_draws_can_be_added(search, tru
     xr.testing.assert_equal(longer.trace["tables"].isel(draw=slice(10)), one.trace["tables"])
 
 
+@pytest.mark.slow
 def test_the_command_reads_a_wide_table_and_keeps_labels_as_text(tmp_path, capsys):
     rng, names = np.random.default_rng(0), ["$x^$", "<script>", "=1+1"]
     level = rng.normal(size=(601, 3))
@@ -188,6 +189,7 @@ def test_the_command_reads_a_wide_table_and_keeps_labels_as_text(tmp_path, capsy
     }
 
 
+@pytest.mark.slow
 def test_a_dense_graph_shows_its_strongest_edges_and_a_matrix_of_all(search):
     truth = plant(10, [], n_topics=2)
     everything = [(a, b, 1) for a in truth.names[:4] for b in truth.names[4:]]

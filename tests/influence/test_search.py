@@ -147,6 +147,7 @@ def test_many_candidates_let_no_edge_in_by_chance(search):
     assert len(search(plant(30, [], n_topics=2).record(400, 20), topics=2).edges) <= 1
 
 
+@pytest.mark.slow
 def test_an_interrupted_search_resumes_where_it_stopped(search, truth, tmp_path, monkeypatch):
     events, run, tasks = truth.record(400, 3), ObservedScore._run, []
 

@@ -55,6 +55,7 @@ def one_offs(state):
 
 
 @pytest.mark.parametrize(("scale", "alpha"), [(0.1, 0.5), (10.0, (0.3, 4.0))])
+@pytest.mark.slow
 def test_births_and_deaths_keep_the_posterior(scale, alpha):
     eta = scale * PARAMETERS["eta"]
     assert invariance_p_value(one_offs, 20_000, share=0.5, eta=eta, alpha=alpha) > 1e-3

@@ -101,6 +101,7 @@ def test_a_reopened_fit_predicts_its_events(reopened):
     assert np.corrcoef(cells(replicate), cells(drawn.observed_data["events"].values))[0, 1] > 0.5
 
 
+@pytest.mark.slow
 def test_a_reopened_fit_goes_on(reopened):
     longer = reopened.sample_more(12, cores=1, quiet=True)
     before, after = (one.trace.posterior["log_joint"].values for one in (reopened, longer))

@@ -36,6 +36,7 @@ def test_noise_has_no_motif_and_its_tables_only_headers(tmp_path, model):
 
 
 @either_model
+@pytest.mark.slow
 def test_words_that_burst_on_their_own_are_not_coupled(model):
     rng = np.random.default_rng(0)
     starts = np.repeat(rng.integers(3000, size=300), 10)
@@ -150,6 +151,7 @@ def test_a_silent_document_and_a_numpy_seed_are_saved(model, tmp_path):
 
 
 @either_model
+@pytest.mark.slow
 def test_storage_for_motifs_grows(halves, model):
     fit = stretto.fit_motifs(halves[0], 12, slots=1, model=model, **SHORT | {"chains": 1})
     assert len(fit.summary) == 3
