@@ -18,7 +18,7 @@ def rank_figure(ranks: pd.DataFrame, draws: int) -> Figure:
     for axes, (name, own) in zip(panels, ranks.items(), strict=True):
         axes.axhspan(*band, color=GREY, alpha=0.4)
         counts = axes.hist(own, np.linspace(0, draws + 1, BINS + 1), color=colour(0), rwidth=0.8)[0]
-        axes.set_title(f"{name}: p = {stats.chisquare(counts).pvalue:.2f}", size=10)
+        axes.set_title(f"{name}\np = {stats.chisquare(counts).pvalue:.2f}", size=10)
     label = f"rank of the true value among {draws} draws; grey holds 99% of uniform counts"
     figure.supxlabel(label, size=10)
     figure.supylabel("simulations", size=10)

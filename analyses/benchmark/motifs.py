@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import find_peaks
 
-import stretto
 from stretto.models.motifs import crp
 
-from ..motifs.recovery import mixing, recovery
+from ..motifs.recovery import recovery, run
 from ..motifs.simulate import MILLION, SCENARIOS, Scenario, simulate
 from .measure import measure
 
@@ -61,15 +60,12 @@ def _demo(folder: str) -> None:
     )
 
 
-def _default(scenario: Scenario, model: str | None = None) -> dict[str, Any]:
-    truth = simulate(scenario, SEED)
-    fit = stretto.fit_motifs(truth.events, scenario.length, model=model, cores=1, quiet=True)
-    verdict = {"trusted": fit.verdict.trusted, "usable": int(fit.summary["trusted"].sum())}
-    return recovery(truth, fit.motifs, fit.occurrences) | mixing(fit) | verdict
+def _default(scenario: Scenario) -> dict[str, Any]:
+    return run(scenario, SEED)
 
 
 def _crp(scenario: Scenario) -> dict[str, Any]:
-    return _default(scenario, crp.__file__)
+    return run(scenario, SEED, crp.__file__)
 
 
 def _seqnmf(scenario: Scenario) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from scipy.spatial import KDTree
 
 import stretto
 
-from .simulate import SCENARIOS, Truth, simulate
+from .simulate import SCENARIOS, Scenario, Truth, simulate
 
 WHOLE = 0.9  # cosine between a planted table and a fitted one
 NEAR = 1.5  # bins between the middles of a planted occurrence and a reported one
@@ -79,18 +79,18 @@ def mixing(fit: "stretto.MotifFit") -> dict[str, Any]:
     return {"r_hat": fit.diagnostics["r_hat"].max(), "ess": fit.diagnostics["ess_bulk"].min()}
 
 
-def run(name: str, seed: int) -> dict[str, Any]:
-    truth = simulate(SCENARIOS[name], seed)
-    begun = time.process_time()
-    fit = stretto.fit_motifs(truth.events, SCENARIOS[name].length, seed=seed, cores=1, quiet=True)
+def run(scenario: Scenario, seed: int, model: str | None = None) -> dict[str, Any]:
+    truth, begun = simulate(scenario, seed), time.process_time()
+    fit = stretto.fit_motifs(
+        truth.events, scenario.length, model=model, seed=seed, cores=1, quiet=True
+    )
     verdict = {"trusted": fit.verdict.trusted, "usable": int(fit.summary["trusted"].sum())}
     verdict |= {"draws": fit.chains.draws, "cpu_s": round(time.process_time() - begun)}
-    score = recovery(truth, fit.motifs, fit.occurrences)
-    return {"scenario": name, "seed": seed} | score | mixing(fit) | verdict
+    return recovery(truth, fit.motifs, fit.occurrences) | mixing(fit) | verdict
 
 
 if __name__ == "__main__":
     first, n = map(int, sys.argv[1:3]) if len(sys.argv) > 2 else (100, 1)
     for i, (name, seed) in enumerate(product(sys.argv[3:] or SCENARIOS, range(first, first + n))):
-        row = pd.DataFrame([run(name, seed)]).round(3)
+        row = pd.DataFrame([{"scenario": name, "seed": seed} | run(SCENARIOS[name], seed)]).round(3)
         print(row.to_string(index=False, header=not i, col_space={"scenario": 24}), flush=True)

@@ -52,7 +52,7 @@ def shift_motif(chain: "ClusterChain") -> None:
 
 def move_share(chain: "ClusterChain") -> None:
     if chain.state.prior.share.size:
-        background.move_share(chain.state.process, 1)
+        background.move_share(chain.state.process)
 
 
 def trade_echoes(chain: "ClusterChain") -> None:

@@ -82,31 +82,30 @@ def _dirichlet(values: Floats, random: Random) -> None:
 
 
 @kernel
-def move_share(process: Process, tries: int) -> None:
+def move_share(process: Process) -> None:
     """Metropolis on the root of a Beta share, with the owners summed out."""
     cells, axis, _, _, _, _, background, prior, rates = process
     a, b, n = prior.share[0], prior.share[1], axis.n_events
-    for _ in range(tries):
-        old = background.share[0]
-        root = sqrt(old) + (0.5 + 2.5 * uniform(rates.random)) * normal(rates.random) / sqrt(n)
-        if not 0 < root < 1:
-            continue
-        new = root**2
+    old = background.share[0]
+    root = sqrt(old) + (0.5 + 2.5 * uniform(rates.random)) * normal(rates.random) / sqrt(n)
+    if not 0 < root < 1:
+        return
+    new = root**2
+    for i in range(index(cells.time.size)):
+        chance = background.words[index(cells.word[i])] * _density(cells, background, i)
+        rates.change[i] = (new - old) * n * chance
+        rates.base[i] += rates.change[i]
+    ratio = (a - 0.5) * log(new / old) + (b - 1) * (log1p(-new) - log1p(-old)) - (new - old) * n
+    ratio += gain(cells, rates, background.echo, 0, cells.time.size)
+    accepted = log_uniform(rates.random) < ratio
+    if accepted:
+        background.share[0] = new
+        for w in range(background.level.size):
+            background.level[w] = new * n * background.words[w]
+    else:
         for i in range(index(cells.time.size)):
-            chance = background.words[index(cells.word[i])] * _density(cells, background, i)
-            rates.change[i] = (new - old) * n * chance
-            rates.base[i] += rates.change[i]
-        ratio = (a - 0.5) * log(new / old) + (b - 1) * (log1p(-new) - log1p(-old)) - (new - old) * n
-        ratio += gain(cells, rates, background.echo, 0, cells.time.size)
-        accepted = log_uniform(rates.random) < ratio
-        if accepted:
-            background.share[0] = new
-            for w in range(background.level.size):
-                background.level[w] = new * n * background.words[w]
-        else:
-            for i in range(index(cells.time.size)):
-                rates.base[i] -= rates.change[i]
-        settle(rates, 0, cells.time.size, accepted)
+            rates.base[i] -= rates.change[i]
+    settle(rates, 0, cells.time.size, accepted)
 
 
 @kernel
