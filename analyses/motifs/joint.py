@@ -168,7 +168,7 @@ def alone(move: Callable[[ClusterChain], None]) -> Callable[[ClusterChain, Any],
 def trade_bumps(chain: ClusterChain, _: Any) -> None:
     chain.draw_owners()
     for _ in range(20):
-        trades.trade_bumps(chain.state.process)
+        trades.trade_bumps(chain.state.process, 1.0)
         chain.rebuild()
 
 

@@ -17,6 +17,8 @@ from .state import ClusterState
 
 TRY_COST = 30  # in cells looked at
 MOST_SPLITS = 500  # tries, each of which looks through all occurrences
+# Occurrences and tables settle each other slowly, so small data get more moves of both in a sweep.
+VISITED_EVENTS, VISITS = 30_000, (0.25, 2.0)  # events for one visit to each; its bounds
 SHIFTS = 0.3  # of sweeps
 Update = Callable[[ClusterDensity], Point]  # redraws the hyperparameters, and gives the new inputs
 
@@ -33,7 +35,7 @@ def births_and_deaths(chain: "ClusterChain") -> None:
 
 
 def move_occurrences(chain: "ClusterChain") -> None:
-    chain.attempt(occurrences.move_occurrences, ceil(chain.effort * chain.state.occurrences.n[0]))
+    chain.attempt(occurrences.move_occurrences, ceil(chain.visits * chain.state.occurrences.n[0]))
 
 
 def split_or_join(chain: "ClusterChain") -> None:
@@ -85,7 +87,7 @@ class ClusterChain:
 
     inputs: the priors' parameters, named as in `ClusterDeclaration`. One that is missing leaves its
         variable as it is.
-    effort: how often a sweep looks at each occurrence and each window.
+    effort: how often a sweep looks at each window.
     """
 
     outcome: Density | None = None  # of the user's factors on the occurrences
@@ -99,6 +101,7 @@ class ClusterChain:
         moves: Sequence[Move] = MOVES,
     ) -> None:
         self.state, self.rng, self.effort, self.moves = state, rng, effort, moves
+        self.visits = float(np.clip(VISITED_EVENTS / max(state.layout.n_events, 1), *VISITS))
         n_bumps, length = state.layout.geometry.n_bumps, state.layout.axis.length
         self._scratch = np.zeros((n_bumps, length), np.int32), np.zeros(2 * n_bumps + 1, np.int32)
         self.take(inputs)
@@ -159,7 +162,7 @@ class ClusterChain:
             self.draw_owners()
             process = self.state.process
             if not self.state.held:
-                trades.trade_bumps(process)
+                trades.trade_bumps(process, max(2 * self.visits, 1.0))
                 tables.count_bumps(process, *self._scratch)
             if self.has_effects and left == 1:
                 draw_effects(self.state, self.inputs["effect"], self.rng)

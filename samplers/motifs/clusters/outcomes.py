@@ -62,8 +62,8 @@ def corrected(
     before = [array.copy() for array in changed]
     for _ in range(tries):
         kernel(process, 1, state.held)
-        if marks.n[0] == before[6][0] and np.array_equal(marks.size, before[4]):
-            continue  # Every move that is accepted changes the number, or a size.
+        if all(map(np.array_equal, marks, before)):
+            continue
         proposed = density(state)
         if accepted := not proposed - current < -rng.exponential():
             current = proposed

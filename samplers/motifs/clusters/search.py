@@ -30,7 +30,8 @@ from .sketches import LEAST_RESCALING, Sketch, detect, forget, introduce, sketch
 SETTLING, SCORED = 12, 6  # sweeps after a change, and then sweeps whose score counts
 MOST_PASSES, VETTING = 4, 3
 MOST_OFFERS = 8  # of one later run of the collapsed sampler
-OFF_SCALE = 2.5  # standard errors of a motif's mean log stretch
+OFF_SCALE = 3.0  # standard errors of a motif's mean log stretch
+FITS = 0.98  # of a rescaled table
 SAME = 0.8  # cosine of an offered table with one that the chain holds
 RELATED = 0.3  # cosine of two motifs' words, for one to stand in for the other
 
@@ -55,14 +56,16 @@ def rescale(chain: ClusterChain) -> None:
 
     Only the stretches' prior tells them apart, and no move changes all of them at once.
     """
-    state = chain.state
-    found, slots = state.read(state.occurrences), state.slots
-    logs, n = np.log(state.layout.geometry.stretches[found.form]), state.motifs.occupancy[slots]
-    mean, error = np.bincount(found.kind, logs)[slots] / n, state.motifs.spread[slots] / np.sqrt(n)
-    if (off := slots[np.abs(mean) > np.maximum(LEAST_RESCALING, OFF_SCALE * error)]).size:
-        sketches = [sketch_of(chain, k) for k in off]
-        forget(chain, off)
-        introduce(chain, sketches)
+    state, slots = chain.state, chain.state.slots
+    mean = state.mean_log_stretch[slots]
+    error = state.motifs.spread[slots] / np.sqrt(state.motifs.occupancy[slots])
+    off = slots[np.abs(mean) > np.maximum(LEAST_RESCALING, OFF_SCALE * error)]
+    sketches = [sketch_of(chain, k) for k in off]
+    # One that would then overflow its window is stretched with reason.
+    whole = [one.counts.sum() for one in sketches] > FITS * state.motifs.counts[off].sum((1, 2))
+    if whole.any():
+        forget(chain, off[whole])
+        introduce(chain, list(compress(sketches, whole)))
 
 
 def _more_of_the_known(chain: ClusterChain) -> None:

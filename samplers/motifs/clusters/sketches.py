@@ -42,8 +42,7 @@ def from_arrays(rows: NDArray) -> list[Sketch]:
 def sketch_of(chain: ClusterChain, k: int) -> Sketch:
     """In the middle of its window, and at the stretch of its average occurrence."""
     state = chain.state
-    found, geometry = state.read(state.occurrences), state.layout.geometry
-    stretch = np.exp(np.log(geometry.stretches[found.form[found.kind == k]]).mean())
+    stretch = np.exp(state.mean_log_stretch[k])
     counts = state.motifs.table[k] * state.motifs.counts[k].sum()
     return Sketch(centred(counts, stretch), state.motifs.size_mean[k], state.motifs.spread[k])
 

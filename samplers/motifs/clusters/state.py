@@ -114,6 +114,13 @@ class ClusterState:
         """Those in use."""
         return np.flatnonzero(self.motifs.occupancy)
 
+    @property
+    def mean_log_stretch(self) -> NDArray:
+        """Of each slot's occurrences."""
+        found, seats = self.read(self.occurrences), self.motifs.occupancy
+        logs = np.log(self.layout.shapes.stretch[found.form])
+        return np.bincount(found.kind, logs, seats.size) / np.maximum(seats, 1)
+
     def seed(self, rng: np.random.Generator) -> None:
         self.rates.random[:] = rng.integers(2**64, dtype=np.uint64)
 
@@ -164,15 +171,14 @@ class ClusterState:
 
     def describe_slots(self, n: int) -> NDArray[np.float32]:
         """For the first n: occurrences, mean size, spread over lags and words, and the effects."""
-        motifs, slots, found = self.motifs, self.slots[self.slots < n], self.read(self.occurrences)
+        motifs, slots = self.motifs, self.slots[self.slots < n]
         by_word = np.diff(motifs.words_before[slots]).clip(0)
         by_lag = np.einsum("kw,kwl->kl", by_word, motifs.table[slots])  # Stray words hardly count.
         passed = np.pad(by_lag.cumsum(axis=1), ((0, 0), (1, 0)))
         quartiles = [np.interp(p[-1] * QUARTILES, p, np.arange(p.size)) for p in passed]
         spread = np.diff(np.reshape(quartiles, (-1, 2)))[:, 0]
         # A narrower table whose occurrences all stretch more is the same motif.
-        logs = np.bincount(found.kind, np.log(self.layout.shapes.stretch[found.form]), n)
-        spread *= np.exp(logs[slots] / motifs.occupancy[slots])
+        spread *= np.exp(self.mean_log_stretch[slots])
         words = entr(by_word**2 / np.square(by_word).sum(axis=1, keepdims=True)).sum(axis=1)
         rows = np.zeros((n, 4 + motifs.effect.shape[1]), np.float32)
         sizes = motifs.occupancy[slots], motifs.size_mean[slots]

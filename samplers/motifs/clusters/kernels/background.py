@@ -5,7 +5,7 @@ from math import log, log1p, sqrt
 from ...kernels.arrays import index, inner, kernel, uniform
 from .arrays import Background, Cells, Floats, Process, Random
 from .draws import below, called, gamma, log_uniform, normal
-from .rates import LEAST_RATE, burst_inside, document, gain, mark, settle
+from .rates import LEAST_RATE, burst_inside, document, gain, mark, settle, times_ratio
 
 LEAST_WEIGHT = 1e-200
 
@@ -133,16 +133,14 @@ def trade_echoes(process: Process) -> None:
         ratio += exponent * log1p(-lost / n / share) - prior.echo[1, w, scale] * (new - old)
         ratio += (prior.share[1] - 1) * log1p(lost / n / (1 - share))
         own, product = cells.by_word[cells.word_bounds[w] : cells.word_bounds[w + 1]], 1.0
+        theta = background.echo[w, 0]
         for m in range(index(own.size)):
             i = index(own[m])
             change = (new - old) * cells.past[i, scale - 1] - lost * _density(cells, background, i)
             rates.ticket[m], rate = change, rates.total[i]
-            product *= max(rate + change, LEAST_RATE) / rate
-            if cells.count[i] > 1:
-                within = cells.count[i] * background.echo[w, 0]
-                ratio += (cells.count[i] - 1) * log1p(change / (rate + within))
-            if not 1e-50 < product < 1e50:
-                ratio, product = ratio + log(product), 1.0
+            ratio, product = times_ratio(
+                ratio, product, cells.count[i], theta, rate, max(rate + change, LEAST_RATE)
+            )
         if log_uniform(random) < ratio + log(product):
             background.echo[w, scale], background.share[0] = new, share - lost / n
             level[w] -= lost

@@ -10,11 +10,11 @@ from .rates import (
     burst_inside,
     burst_window,
     document,
-    log_ratio,
     mark,
     place,
     remove,
     row_at,
+    times_ratio,
 )
 
 ANYWHERE = 0.15  # of births: the rest lie round an event
@@ -64,7 +64,7 @@ def move_bursts(process: Process, tries: int, rates_before: Floats) -> None:
         first, end = burst_window(cells, shapes, w, centre, width)
         new_first, new_end = burst_window(cells, shapes, w, new_centre, new_width)
         reached = range(min(first, new_first), max(end, new_end))
-        ratio = at_cells = 0.0
+        ratio, product, at_cells, theta = 0.0, 1.0, 0.0, background.echo[w, 0]
         for m in reached:
             i, time = cells.by_word[m], cells.word_time[m]
             old = burst_chance(shapes, width, time - centre) if first <= m < end else 0.0
@@ -76,7 +76,10 @@ def move_bursts(process: Process, tries: int, rates_before: Floats) -> None:
                 rates.total[i] + size * (new * (not dying) - old * (not born)), rates.base[i]
             )
             rates.weight[m - reached.start] = rate
-            ratio += log_ratio(cells.count[i], background.echo[w, 0], rates.total[i], rate)
+            ratio, product = times_ratio(
+                ratio, product, cells.count[i], theta, rates.total[i], rate
+            )
+        ratio += log(product)
         if not dying:
             ratio += log(_intensity(axis, background, d, new_centre, w, new_width))
             ratio -= size * burst_inside(axis, shapes, d, new_centre, new_width)

@@ -1,10 +1,10 @@
 """Metropolis-Hastings moves on occurrences, with the events' owners summed out."""
 
-from math import exp, floor, log
+from math import floor, log
 
 from ...kernels.arrays import index, inner, kernel, uniform
 from .arrays import Axis, Cells, Floats, Longs, Motifs, Process, Random, Shapes, wide
-from .draws import below, called, draw_from, first_at, gamma, log_uniform, normal
+from .draws import below, called, draw_from, first_at, gamma, log_uniform
 from .rates import (
     document,
     gain,
@@ -16,11 +16,12 @@ from .rates import (
     row_at,
     settle,
     share_inside,
+    worth,
 )
 from .tables import draw_motif, render
 
 ANYWHERE = 0.15  # of births: the rest begin at an event
-RELABEL = 0.1  # of moves
+STEPS, RELABEL = 8, 0.08  # for an occurrence that is taken out, and the share that relabel it
 FIRST = 0.02  # of births are tried while there is no motif, since each must draw a table
 
 
@@ -81,39 +82,55 @@ def births_and_deaths(process: Process, tries: int, held: int) -> None:
 
 @kernel
 def move_occurrences(process: Process, tries: int, held: int) -> None:
-    """Shift, stretch, resize or relabel one occurrence at a time."""
+    """Take one occurrence out, shift, stretch or relabel it a few times, and put it back."""
     cells, axis, shapes, motifs, occurrences, _, background, _, rates = process
     random, n = rates.random, occurrences.n[0]
     for _ in range(tries if n else 0):
         o = below(n, random)
         (start, k, stretch, size), d = mark(occurrences, o), document(occurrences, o)
-        reach = axis.length / 4 if uniform(random) < 0.2 else 1.2
-        new_start = start + wide(floor(0.5 + reach * normal(random)))
-        new_stretch, new_k, new_size = stretch, k, size * exp(0.15 * normal(random))
-        if uniform(random) < RELABEL:  # By Eq. 15, among the motifs that others hold.
-            if motifs.occupancy[k] == 1:
+        first, end = lay(cells, shapes, motifs, rates.change, start, k, stretch, -size)
+        settle(rates, first, end, True)
+        motifs.occupancy[k] -= 1
+        new_start, new_k, new_stretch, current = start, k, stretch, 0.0
+        for step in range(1 + STEPS):  # The first only weighs it as it is.
+            if step:
+                new_start, new_k, new_stretch = _nearby(shapes, motifs, start, k, stretch, random)
+                if motifs.occupancy[k] and uniform(random) < RELABEL:  # By Eq. 15.
+                    new_k = _seat(motifs, uniform(random) * (n + held - 1))
+                    new_start, new_stretch = start + below(3, random) - 1, stretch
+                same = new_start == start and new_stretch == stretch and new_k == k
+                if same:
+                    continue
+            if not _may_start(axis, d, new_start):
                 continue
-            motifs.occupancy[k] -= 1
-            new_k = _seat(motifs, uniform(random) * (n + held - 1))
-            motifs.occupancy[k] += 1
-        if shapes.stretch.size > 1 and (new_start == start or uniform(random) < 0.4):
-            new_stretch += (1 + below(3, random) // 2) * (2 * below(2, random) - 1)
-        same = new_start == start and new_stretch == stretch and new_k == k
-        if same or not (0 <= new_stretch < shapes.stretch.size and _may_start(axis, d, new_start)):
-            continue
-        ratio = log(new_size / size) + _log_prior(shapes, motifs, new_k, new_stretch, new_size)
-        ratio -= _log_prior(shapes, motifs, k, stretch, size) + log_uniform(random)
-        ratio += _tilt(axis, motifs, d, new_start, new_k) - _tilt(axis, motifs, d, start, k)
-        ratio -= new_size * share_inside(axis, shapes, motifs, d, new_start, new_k, new_stretch)
-        ratio += size * share_inside(axis, shapes, motifs, d, start, k, stretch)
-        a, b = lay(cells, shapes, motifs, rates.change, start, k, stretch, -size)
-        c, e = lay(cells, shapes, motifs, rates.change, new_start, new_k, new_stretch, new_size)
-        accepted = ratio + gain(cells, rates, background.echo, min(a, c), max(b, e)) > 0
-        settle(rates, min(a, c), max(b, e), accepted)
-        if accepted:
-            motifs.occupancy[k] -= 1
-            motifs.occupancy[new_k] += 1
-            place(occurrences, o, d, new_start, new_k, new_stretch, new_size)
+            weight = _log_prior(shapes, motifs, new_k, new_stretch, size)
+            weight += _tilt(axis, motifs, d, new_start, new_k)
+            weight -= size * share_inside(axis, shapes, motifs, d, new_start, new_k, new_stretch)
+            weight += worth(
+                cells, shapes, motifs, rates, background.echo, new_start, new_k, new_stretch, size
+            )
+            if not step or log_uniform(random) < weight - current:
+                start, k, stretch, current = new_start, new_k, new_stretch, weight
+        motifs.occupancy[k] += 1
+        place(occurrences, o, d, start, k, stretch, size)
+        lay(cells, shapes, motifs, rates.total, start, k, stretch, size)
+
+
+@inner
+def _nearby(
+    shapes: Shapes, motifs: Motifs, start: int, k: int, stretch: int, random: Random
+) -> tuple[int, int, int]:
+    """A symmetric proposal: a shift, or a stretch about a point of the table, which stays put."""
+    length, sign = motifs.table.shape[2], 2 * below(2, random) - 1
+    if shapes.stretch.size == 1 or uniform(random) < 0.5:
+        reach = length // 3 + 1 if uniform(random) < 0.25 else 1 + below(2, random)
+        return start + sign * (1 + below(reach, random)), k, stretch
+    new = stretch + sign * (1 + below(4, random) // 3)
+    if not 0 <= new < shapes.stretch.size:
+        return start, k, stretch
+    pivot = draw_from(motifs.lags_before[k], random) + 0.5 - length / 2
+    moved = pivot * (shapes.stretch[stretch] - shapes.stretch[new])
+    return start + wide(floor(moved + uniform(random))), k, new
 
 
 @kernel
@@ -307,10 +324,10 @@ def match_starts(
         d = first_at(axis.origin, 0, axis.span.size, starts[s] + axis.length) - 1
         out[s] = -1e300
         if d >= 0 and _may_start(axis, d, starts[s]):
-            first, end = lay(cells, shapes, motifs, rates.change, starts[s], k, stretch, size)
-            out[s] = gain(cells, rates, background.echo, first, end)
+            out[s] = worth(
+                cells, shapes, motifs, rates, background.echo, starts[s], k, stretch, size
+            )
             out[s] -= size * share_inside(axis, shapes, motifs, d, starts[s], k, stretch)
-            settle(rates, first, end, False)
 
 
 @kernel

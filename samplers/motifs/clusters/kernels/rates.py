@@ -78,31 +78,54 @@ def lay(
 
 
 @inner
-def log_ratio(count: int, theta: float, old: float, new: float) -> float:
-    if count == 1:
-        return log(new / old)
-    return log(new / old) + (count - 1) * log((new + count * theta) / (old + count * theta))
+def times_ratio(
+    logged: float, product: float, count: int, theta: float, old: float, new: float
+) -> tuple[float, float]:
+    """A likelihood ratio, held as exp(logged) * product to spare logs, times one cell's."""
+    product *= new / old
+    if count > 1:
+        ratio = (new + count * theta) / (old + count * theta)
+        if count == 2:
+            product *= ratio
+        else:
+            logged += (count - 1) * log(ratio)
+    if not 1e-50 < product < 1e50:
+        return logged + log(product), 1.0
+    return logged, product
 
 
 @called
 def gain(cells: Cells, rates: Rates, echo: Floats, first: int, end: int) -> float:
     """What `rates.change` adds to the log likelihood of these cells, but for the total rate."""
-    total, product = 0.0, 1.0
+    logged, product = 0.0, 1.0
     for i in range(index(first), index(end)):
         old, change = rates.total[i], rates.change[i]
         if abs(change) > NEGLIGIBLE * old:
-            new, count = max(old + change, rates.base[i]), cells.count[i]
-            product *= new / old
-            if count > 1:
-                within = count * echo[index(cells.word[i]), 0]
-                ratio = (new + within) / (old + within)
-                if count == 2:
-                    product *= ratio
-                else:
-                    total += (count - 1) * log(ratio)
-            if not 1e-50 < product < 1e50:
-                total, product = total + log(product), 1.0
-    return total + log(product)
+            new, theta = max(old + change, rates.base[i]), echo[index(cells.word[i]), 0]
+            logged, product = times_ratio(logged, product, cells.count[i], theta, old, new)
+    return logged + log(product)
+
+
+@called
+def worth(
+    cells: Cells,
+    shapes: Shapes,
+    motifs: Motifs,
+    rates: Rates,
+    echo: Floats,
+    start: int,
+    k: int,
+    stretch: int,
+    size: float,
+) -> float:
+    """The `gain` from one more occurrence, without laying it."""
+    first, end = window(cells, shapes, start, stretch)
+    begin, logged, product = start + shapes.earliest[stretch], 0.0, 1.0
+    for i in range(index(first), index(end)):
+        w, old = index(cells.word[i]), rates.total[i]
+        new = old + size * chance(motifs, shapes, k, w, stretch, cells.time[i] - begin)
+        logged, product = times_ratio(logged, product, cells.count[i], echo[w, 0], old, new)
+    return logged + log(product)
 
 
 @called

@@ -5,17 +5,16 @@ Drawing bumps and weights in turn takes thousands of sweeps to empty a bump of a
 
 from math import exp, lgamma, log
 
-from ...kernels.arrays import kernel, uniform
-from .arrays import Floats, Ints, Process, Random, Shapes
+from ...kernels.arrays import index, kernel, uniform
+from .arrays import Floats, Ints, Process, Random, Rates, Shapes
 from .draws import below, called, gamma, log_uniform
-from .tables import bump_chance
 
 EVENTS_A_TRY, MOST_TRIES = 4, 24  # for each word of a motif
 ROUNDING = 1e-9  # A probability that falls to this part of itself may truly be 0.
 
 
 @kernel
-def trade_bumps(process: Process) -> None:
+def trade_bumps(process: Process, effort: float) -> None:
     """Given the events by word and lag. The tables' running sums are left stale."""
     shapes, motifs, random = process.shapes, process.motifs, process.rates.random
     n_widths, length = shapes.bump.shape[0], motifs.table.shape[2]
@@ -26,7 +25,7 @@ def trade_bumps(process: Process) -> None:
             events, whole = 0, motifs.before[k, w, length]
             for lag in range(length):
                 events += counts[lag]
-            for _ in range(min(events // EVENTS_A_TRY, MOST_TRIES)):
+            for _ in range(int(effort * min(events // EVENTS_A_TRY, MOST_TRIES))):
                 # A pair is picked in proportion to its weight, which the trade keeps.
                 one, ticket = 0, uniform(random) * whole - bumps[0]
                 while ticket >= 0 and one + 1 < bumps.size:
@@ -36,7 +35,9 @@ def trade_bumps(process: Process) -> None:
                 centre = one // n_widths + below(2 * reach + 1, random) - reach
                 other = centre * n_widths + below(n_widths, random)
                 if 0 <= centre < length and other != one and bumps[one]:
-                    _trade(shapes, process.prior.eta[w], bumps, row, counts, one, other, random)
+                    _trade(
+                        shapes, process.prior.eta[w], bumps, row, counts, one, other, process.rates
+                    )
 
 
 @called
@@ -48,9 +49,10 @@ def _trade(
     counts: Ints,
     one: int,
     other: int,
-    random: Random,
+    rates: Rates,
 ) -> None:
     """The first one's part of the two is proposed from its Beta prior, or from a uniform."""
+    random, change = rates.random, rates.weight
     a, b, both = eta[one], eta[other], bumps[one] + bumps[other]
     if uniform(random) < 0.5:
         part = uniform(random)
@@ -61,21 +63,33 @@ def _trade(
     moved, n_widths = part * both - bumps[one], shapes.bump.shape[0]
     if abs(moved) < ROUNDING * both:
         return
-    ratio = _log_weight(a, b, part, rest)
-    ratio -= _log_weight(a, b, bumps[one] / both, bumps[other] / both)
-    reach = max(shapes.bump_reach[one % n_widths], shapes.bump_reach[other % n_widths])
-    first, last = min(one, other) // n_widths - reach, max(one, other) // n_widths + reach
-    lags = range(max(first, 0), min(last + 1, row.size))
-    for lag in lags:
-        if counts[lag]:
-            change = moved * (bump_chance(shapes, one, lag) - bump_chance(shapes, other, lag))
-            if not row[lag] + change > ROUNDING * row[lag]:
+    centre, width = divmod(one, n_widths)
+    other_centre, other_width = divmod(other, n_widths)
+    gained, lost = (
+        moved / shapes.bump_area[centre, width],
+        moved / shapes.bump_area[other_centre, other_width],
+    )
+    reach, other_reach = shapes.bump_reach[width], shapes.bump_reach[other_width]
+    first = max(min(centre - reach, other_centre - other_reach), 0)
+    end = min(max(centre + reach, other_centre + other_reach) + 1, row.size)
+    middle, ratio = shapes.bump.shape[1] // 2, 0.0
+    for lag in range(first, end):
+        change[lag] = 0.0
+        if abs(lag - centre) <= reach:
+            change[lag] += gained * shapes.bump[width, index(middle + lag - centre)]
+        if abs(lag - other_centre) <= other_reach:
+            change[lag] -= lost * shapes.bump[other_width, index(middle + lag - other_centre)]
+        if counts[lag] and change[lag]:
+            if not row[lag] + change[lag] > ROUNDING * row[lag]:
                 return
-            ratio += counts[lag] * log(1 + change / row[lag])
+            ratio += counts[lag] * log(1 + change[lag] / row[lag])
+    log_beta = lgamma(a) + lgamma(b) - lgamma(a + b)
+    ratio += _log_weight(a, b, log_beta, part, rest)
+    ratio -= _log_weight(a, b, log_beta, bumps[one] / both, bumps[other] / both)
     if log_uniform(random) < ratio:
         bumps[one], bumps[other] = part * both, rest * both
-        for lag in lags:
-            row[lag] += moved * (bump_chance(shapes, one, lag) - bump_chance(shapes, other, lag))
+        for lag in range(first, end):
+            row[lag] += change[lag]
 
 
 @called
@@ -85,7 +99,7 @@ def _log_gamma(shape: float, random: Random) -> float:
 
 
 @called
-def _log_weight(a: float, b: float, part: float, rest: float) -> float:
+def _log_weight(a: float, b: float, log_beta: float, part: float, rest: float) -> float:
     """The Beta's density over the proposal's, up to a constant."""
     density = (a - 1) * log(max(part, 1e-300)) + (b - 1) * log(max(rest, 1e-300))
-    return -log(1 + exp(lgamma(a) + lgamma(b) - lgamma(a + b) - density))
+    return -log(1 + exp(log_beta - density))
