@@ -18,7 +18,7 @@ from .state import ClusterState
 TRY_COST = 30  # in cells looked at
 MOST_SPLITS = 500  # tries, each of which looks through all occurrences
 # Occurrences and tables settle each other slowly, so small data get more moves of both in a sweep.
-VISITED_EVENTS, VISITS = 30_000, (0.25, 2.0)  # events for one visit to each; its bounds
+VISITED_EVENTS, VISITS = 22_000, (0.15, 2.0)  # events for one visit to each; its bounds
 SHIFTS = 0.3  # of sweeps
 Update = Callable[[ClusterDensity], Point]  # redraws the hyperparameters, and gives the new inputs
 
@@ -53,13 +53,13 @@ def shift_motif(chain: "ClusterChain") -> None:
 
 
 def move_share(chain: "ClusterChain") -> None:
-    if chain.state.prior.share.size:
+    if chain.state.prior.share.size and chain.due():
         background.move_share(chain.state.process)
 
 
 def trade_echoes(chain: "ClusterChain") -> None:
     prior = chain.state.prior
-    if prior.share.size and prior.words.size and prior.echo.shape[2] > 1:
+    if prior.share.size and prior.words.size and prior.echo.shape[2] > 1 and chain.due():
         background.trade_echoes(chain.state.process)
 
 
@@ -101,7 +101,7 @@ class ClusterChain:
         moves: Sequence[Move] = MOVES,
     ) -> None:
         self.state, self.rng, self.effort, self.moves = state, rng, effort, moves
-        self.visits = float(np.clip(VISITED_EVENTS / max(state.layout.n_events, 1), *VISITS))
+        self.visits = float(np.clip((VISITED_EVENTS / max(state.layout.n_events, 1)) ** 2, *VISITS))
         n_bumps, length = state.layout.geometry.n_bumps, state.layout.axis.length
         self._scratch = np.zeros((n_bumps, length), np.int32), np.zeros(2 * n_bumps + 1, np.int32)
         self.take(inputs)
@@ -148,6 +148,10 @@ class ClusterChain:
             corrected(self.state, kernel, tries, self.outcome, self.rng)
         else:
             kernel(self.state.process, tries, self.state.held)
+
+    def due(self) -> bool:
+        """Among many events, a move that looks at them all is made only in some sweeps."""
+        return self.visits >= 0.5 or self.rng.random() < 2 * self.visits
 
     def rebuild(self) -> None:
         """Compute all that follows from the state, after a change from outside."""

@@ -206,6 +206,7 @@ def _cells(geometry: Geometry) -> Cells:
         word=word,
         count=np.diff(first, append=time.size).astype(np.int32),
         first=first,
+        of_event=opens.cumsum(dtype=np.int32) - 1,
         knot=knot.astype(np.int32),
         onward=onward,
         row=geometry.covariates.row_at(tick).astype(np.int32),

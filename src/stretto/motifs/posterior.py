@@ -18,8 +18,8 @@ from .summary.mixing import LEAST_ESS, rates
 
 DRAWS = 300
 # Chains go on for more draws, within these bounds, if that is likely to make them mix.
-MORE_DRAWS, MOST_DRAWS, HOPE = 150, (600, 1_800), 1.5
-MOST_WORK, COSTLY_DRAW, LARGEST_DRAW = 35_000_000, 100_000, 500_000  # events times sweeps
+MORE_DRAWS, MOST_DRAWS, HOPE = 150, (DRAWS, 1_800), 1.5
+MOST_WORK, COSTLY_DRAW, LARGEST_DRAW = 50_000_000, 150_000, 500_000  # events times sweeps
 MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
 
@@ -34,12 +34,12 @@ def sample(run: Run, problem: Problem, scouts: dict[str, Any]) -> Chains:
         initvals=first,
         rehearse=not scouts or run.earlier is not None,
     )
+    work = run.events.total * problem.step.sweeps
+    usual = MORE_DRAWS if problem.searches and work >= COSTLY_DRAW else DRAWS
     chains = until(
-        _as_sampled(run.earlier.chains) if run.earlier else None, run.settings["draws"] or DRAWS
+        _as_sampled(run.earlier.chains) if run.earlier else None, run.settings["draws"] or usual
     )
-    while run.settings["draws"] is None and _worth_extending(
-        chains, run.events.total * problem.step.sweeps
-    ):
+    while run.settings["draws"] is None and _worth_extending(chains, work):
         chains = until(chains, chains.draws + MORE_DRAWS)
     return replace(chains, last_points=[problem.snapshots.last(p) for p in chains.last_points])
 
@@ -64,11 +64,11 @@ def label_free(chains: Chains) -> xr.Dataset:
 
 
 def _worth_extending(chains: Chains, work: int) -> bool:
-    """For the fit, or for any one motif. `work` is the events that one draw looks at."""
+    """For any one motif, or for the fit. `work` is the events that one draw looks at."""
     if work > LARGEST_DRAW:
         return False
-    ess = MIN_ESS if work < COSTLY_DRAW else LEAST_ESS  # Too few is only a warning.
-    most, judged = np.clip(MOST_WORK / work, *MOST_DRAWS), [(label_free(chains), ess)]
+    most = np.clip(MOST_WORK / work, *MOST_DRAWS)
+    judged = [(label_free(chains), MIN_ESS)] if work < COSTLY_DRAW else []
     if (by_slot := chains.trace["sample_stats"].dataset.get("by_slot")) is not None:
         # Chains that began with the same motifs keep them in the same slots.
         for slot in np.flatnonzero(by_slot.values[..., 0].all(axis=(0, 1))):

@@ -28,6 +28,7 @@ class Cells(NamedTuple):
     word: Ints
     count: Ints  # type: ignore[assignment]
     first: Ints  # its first event
+    of_event: Ints  # each event's cell
     knot: Ints  # the drift's knot before it
     onward: Floats  # how far it lies towards the next
     row: Ints  # of the covariates

@@ -16,34 +16,38 @@ def draw_owners(process: Process) -> None:
     """
     cells, axis, shapes, motifs, occurrences, bursts, background, _, rates = process
     ticket, owner, random = rates.ticket, rates.owner, rates.random
-    for i in range(index(cells.time.size)):
-        e, w, rate = index(cells.first[i]), index(cells.word[i]), rates.total[i]
-        ticket[e], owner[e] = (1 - uniform(random)) * rate, STEADY
+    # These loops count by adding truth values, since their branches could not be predicted.
+    for e in range(index(owner.size)):
+        i = index(cells.of_event[e])
+        w, rate = index(cells.word[i]), rates.total[i]
         # One event of a cell comes from outside it. Each other may be an echo within the bin.
-        for other in range(e + index(1), e + index(cells.count[i])):
-            drawn = (1 - uniform(random)) * (rate + cells.count[i] * background.echo[w, 0])
-            ticket[other], owner[other] = (drawn, STEADY) if drawn <= rate else (0.0, ECHO)
-            background.echo_counts[w, 0] += drawn > rate
+        within = (e != index(cells.first[i])) * cells.count[i] * background.echo[w, 0]
+        drawn = (1 - uniform(random)) * (rate + within)
+        ticket[e], owner[e] = drawn * (drawn <= rate), STEADY + (ECHO - STEADY) * (drawn > rate)
+        background.echo_counts[w, 0] += drawn > rate
 
     for o in range(occurrences.n[0]):
         (start, k, stretch, size), d = mark(occurrences, o), document(occurrences, o)
         first, end = window(cells, shapes, start, stretch)
         begin, rigid, won = start + shapes.earliest[stretch], shapes.stretch[stretch] == 1, 0
-        for i in range(index(first), index(end)):
+        events = (
+            (cells.first[first], cells.first[end - 1] + cells.count[end - 1])
+            if first < end
+            else (0, 0)
+        )
+        for e in range(index(events[0]), index(events[1])):
+            i = index(cells.of_event[e])
             w, place = index(cells.word[i]), cells.time[i] - begin
-            part = chance(motifs, shapes, k, w, stretch, place)
-            if size * part < 1e-12 * rates.total[i]:
-                continue
-            for e in range(index(cells.first[i]), index(cells.first[i] + cells.count[i])):
-                if 0 < ticket[e] <= size * part:
-                    lag = place
-                    if not rigid:
-                        passed = reached(motifs, shapes, k, w, stretch, place)
-                        lag = holding(motifs.before[k, w], passed + ticket[e] / size)
-                    motifs.counts[k, w, lag] += 1
-                    owner[e] = o
-                    won += 1
-                ticket[e] -= size * part
+            part = size * chance(motifs, shapes, k, w, stretch, place)
+            wins = (ticket[e] > 0) & (ticket[e] <= part)
+            if rigid:
+                motifs.counts[index(k), w, index(place)] += wins
+            elif wins:
+                passed = reached(motifs, shapes, k, w, stretch, place) + ticket[e] / size
+                motifs.counts[k, w, holding(motifs.before[k, w], passed)] += 1
+            owner[e] += wins * (o - owner[e])
+            ticket[e] -= part
+            won += wins
         occurrences.events[o] = won
         # What it did outside its document is drawn too, which keeps the table conjugate.
         if share_inside(axis, shapes, motifs, d, start, k, stretch) < 1:
@@ -72,22 +76,18 @@ def draw_owners(process: Process) -> None:
         knot, earlier, later = hats(axis, background, document(bursts, b), centre, word)
         background.knot_counts[word, knot + (uniform(random) * (earlier + later) > earlier)] += 1
 
-    for i in range(index(cells.time.size)):
-        for e in range(index(cells.first[i]), index(cells.first[i] + cells.count[i])):
-            if owner[e] != STEADY:
-                continue
-            left, w = ticket[e], index(cells.word[i])
-            for scale in range(cells.past.shape[1]):
-                left -= background.echo[w, scale + 1] * cells.past[i, scale]
-                if left <= 0 and cells.past[i, scale] > 0:
-                    owner[e] = ECHO - 1 - scale
-                    background.echo_counts[w, scale + 1] += 1
-                    break
-            if owner[e] == STEADY:
-                earlier = (1 - cells.onward[i]) * background.height[w, cells.knot[i]]
-                earlier *= background.level[w] * background.lift[cells.row[i]]
-                background.knot_counts[w, cells.knot[i] + (left > earlier)] += 1
-                background.steady_counts[w] += 1
+    for e in range(index(owner.size)):
+        i, steady, left = index(cells.of_event[e]), owner[e] == STEADY, ticket[e]
+        w, knot = index(cells.word[i]), index(cells.knot[i])
+        for scale in range(index(cells.past.shape[1])):
+            left -= background.echo[w, scale + index(1)] * cells.past[i, scale]
+            if steady & (left <= 0) & (cells.past[i, scale] > 0):
+                owner[e], steady = ECHO - 1 - scale, False
+                background.echo_counts[w, scale + index(1)] += 1
+        earlier = (1 - cells.onward[i]) * background.height[w, knot]
+        earlier *= background.level[w] * background.lift[index(cells.row[i])]
+        background.knot_counts[w, knot + index(left > earlier)] += steady
+        background.steady_counts[w] += steady
 
 
 @kernel

@@ -201,8 +201,9 @@ def draw_sizes(process: Process, learn: bool) -> None:
                 continue
             x = log(values[k])
             current = _fit(shapes, motifs, k, row, events[:m], inside, by_stretch)
-            for step in range(STEPS * (4 if row == SPREAD else 1)):
-                width = sigma if step % 2 else (0.8 if row == SIZE_MEAN else 3.0) / sqrt(m)
+            near = 3.0 if row != SIZE_MEAN else 2.4 * sqrt(1 / motifs.size_shape[k] + 0.03)
+            for step in range(STEPS * (1 if row == SIZE_SHAPE else 4)):
+                width = sigma if step % 4 == 1 else near / sqrt(m)
                 y = x + width * normal(random)
                 values[k] = exp(y)
                 proposed = _fit(shapes, motifs, k, row, events[:m], inside, by_stretch)
