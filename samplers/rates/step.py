@@ -240,18 +240,20 @@ class RateStep(DirectStep):
         return (level.T @ base).ravel()[background.cell] * background.area
 
     def _offer_edges(self, state: Point, priors: Point, floor: Floats, rate: Floats) -> None:
-        """How often an edge is offered is learned in warm-up, and then fixed."""
-        odds, visits = logit(self.chance(priors)), self.memory.get("visits", np.empty(0))
-        review = not visits.size or (self.tune and self.iter_count % 30 == 0)
-        offered = np.isfinite(odds)
-        if not review:
-            offered &= self.rng.random(odds.shape) < visits
-        pairs = self.rng.permutation(np.argwhere(offered))
-        ratios = self._toggle(state, priors, floor, rate, pairs, odds, True)
+        """How often a birth is offered is learned in warm-up, and then fixed.
+
+        Death is always offered, so the odds of a birth are raised by as much as it is rarer.
+        """
+        review = "visits" not in self.memory or (self.tune and self.iter_count % 30 == 0)
+        odds = logit(self.chance(priors))
+        visits = np.ones(odds.shape) if review else self.memory["visits"]
+        offered = np.isfinite(odds) & ((self.rng.random(odds.shape) < visits) | (state["edge"] > 0))
+        pairs, raised = self.rng.permutation(np.argwhere(offered)), -np.log(visits)
+        ratios = self._toggle(state, priors, floor, rate, pairs, odds + raised, True)
         if review:
             visits = self.memory["visits"] = np.full(odds.shape, self.least_visits)
         if review or self.tune:
-            visits[tuple(pairs[ratios > -_UNLIKELY].T)] = 1.0
+            visits[tuple(pairs[ratios - raised[tuple(pairs.T)] > -_UNLIKELY].T)] = 1.0
 
     def _toggle(
         self,

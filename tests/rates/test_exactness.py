@@ -57,8 +57,9 @@ def features(streams):
     return at, total
 
 
-def run(model, draws):
+def run(model, draws, **memory):
     step = RateStep(model=model, rng=1)
+    step.memory |= memory
     point, points = step.start, []
     for _ in range(draws + 20):
         point, _ = step.step(point)
@@ -115,6 +116,11 @@ def test_edge_probabilities_are_those_of_all_graphs_enumerated(enumerated):
     model, probability = enumerated
     assert probability.max() > 0.5
     assert distance(run(model, 2000)["edge"], probability) < 3
+
+
+def test_they_stay_so_when_births_are_seldom_offered(enumerated):
+    model, probability = enumerated
+    assert distance(run(model, 1000, visits=np.full((3, 3), 0.3))["edge"], probability) < 3
 
 
 def test_the_enumeration_exposes_a_birth_that_ignores_its_price(enumerated, monkeypatch):

@@ -30,6 +30,7 @@ from .topics.rules import MAX_LAG
 from .values.fit import ValueFit
 
 _DRAWS_AND_TUNE = {"words": (400, 100), "rates": (250, 100), "values": (400, 100)}
+_MANY_EVENTS, _FEWER_DRAWS = 500_000, 150
 _OWN_OPTIONS = {
     "words": ("topics", "max_lag", "full_tables", "max_parents", "method", "levels"),
     "rates": ("max_delay", "neighbours"),
@@ -123,6 +124,8 @@ def fit_influence(
     events = _read(events, emission, max_delay, reading)
     emission = emission or ("rates" if _one_word_each(events) and draws != 0 else "words")
     usual_draws, usual_tune = _DRAWS_AND_TUNE[emission]
+    if emission == "rates" and events.total > _MANY_EVENTS:
+        usual_draws = _FEWER_DRAWS
     draws, tune = usual_draws if draws is None else draws, usual_tune if tune is None else tune
     settings |= sampling_options(chains, draws, tune, seed, fewest_draws=int(emission != "words"))
     drivers = None if covariates is None else read_covariates(covariates, events, reading)
