@@ -57,7 +57,7 @@ def motif_model(data: MotifData) -> pm.Model:
             bump_shares=np.array([0.0001, 0.1999, 0.4, 0.4]),
             # log stretch[o] ~ Normal(0, stretch_spread[k]). Under a looser prior, a motif outgrows
             # the length that was asked for, by stretching all its occurrences.
-            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.1), 0.2, dims="slot"),
+            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.08), 0.2, dims="slot"),
             # How closely each word keeps to the slow drift that all share.
             steadiness=pm.LogNormal("steadiness", np.log(5), 1.5),
             # The further events of its word that one sets off, at each scale of delay.

@@ -19,7 +19,7 @@ TRY_COST = 30  # in cells looked at
 MOST_SPLITS = 500  # tries, each of which looks through all occurrences
 # Occurrences and tables settle each other slowly, so small data get more moves of both in a sweep.
 VISITED_EVENTS, VISITS = 22_000, (0.15, 2.0)  # events for one visit to each; its bounds
-SHIFTS = 0.3  # of sweeps
+SHIFTS = 0.5  # of each motif, at one visit
 Update = Callable[[ClusterDensity], Point]  # redraws the hyperparameters, and gives the new inputs
 
 
@@ -47,9 +47,10 @@ def split_or_join(chain: "ClusterChain") -> None:
 
 
 def shift_motif(chain: "ClusterChain") -> None:
-    slots = chain.state.slots
-    if chain.lags_alike and slots.size and not chain.outcome and chain.rng.random() < SHIFTS:
-        occurrences.shift_motif(chain.state.process, slots[chain.rng.integers(slots.size)])
+    slots, rng = chain.state.slots, chain.rng
+    if chain.lags_alike and slots.size and not chain.outcome:
+        for k in rng.choice(slots, rng.poisson(SHIFTS * chain.visits**2 * slots.size)):
+            occurrences.shift_motif(chain.state.process, k)
 
 
 def move_share(chain: "ClusterChain") -> None:
