@@ -72,8 +72,10 @@ def test_a_saved_fit_goes_on(fit, tmp_path, monkeypatch):
 
 
 def test_arviz_prefers_the_model_with_the_true_edges(quickly, fit):
-    cut = quickly(fit.events, forbid=[("p0", "p1"), ("p1", "p0")], draws=50)
-    table = az.compare({"cut": cut.trace, "whole": fit.trace})
+    # In the shorter recording the lead is 1 to 3 standard errors, by the seed.
+    events = record(3, [(0, 1, 2.0)], 20_000, strength=0.6, drive=0.7)[["time", "process"]]
+    cut = quickly(events, forbid=[("p0", "p1"), ("p1", "p0")], draws=50)
+    table = az.compare({"cut": cut.trace, "whole": quickly(events, draws=50).trace})
     assert table.index[0] == "whole" and -table["elpd_diff"]["cut"] > 2 * table["dse"]["cut"]
     assert (az.psense_summary(fit.trace, var_names=["strength"])["prior"] < 0.6).all()
 
