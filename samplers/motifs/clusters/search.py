@@ -30,8 +30,8 @@ from .sketches import LEAST_RESCALING, Sketch, detect, forget, introduce, sketch
 SETTLING, SCORED = 12, 6  # sweeps after a change, and then sweeps whose score counts
 MOST_PASSES, VETTING = 4, 3
 MOST_OFFERS = 8  # of one later run of the collapsed sampler
-OFF_SCALE = 3.0  # standard errors of a motif's mean log stretch
-FITS = 0.98  # of a rescaled table
+OFF_SCALE = 2.5  # standard errors of a motif's mean log stretch
+FITS = 0.95  # of a rescaled table
 SAME = 0.8  # cosine of an offered table with one that the chain holds
 RELATED = 0.3  # cosine of two motifs' words, for one to stand in for the other
 
