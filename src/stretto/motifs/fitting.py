@@ -51,7 +51,7 @@ def fit_motifs(
         covariates: Known drivers of the rates: a table with a time column and one column each.
         seed: The same seed gives the same result, on any number of cores.
         chains, tune: As in `pm.sample`.
-        draws: For each chain. By default 300, and more if that is nearly enough.
+        draws: For each chain. By default 300, or 150 for many events; more if nearly enough.
         sweeps: Passes over the events in each draw: by default 1 or 2, and up to 6 for few events.
         slots: The storage for motifs to begin with. It grows as it is needed.
         model: An edited model file, or a function like its `motif_model`.
