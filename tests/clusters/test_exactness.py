@@ -7,7 +7,10 @@ import pytest
 from scipy.special import gammaln
 
 from stretto.analyses.motifs import joint
+from stretto.models.motifs import MotifData
 from stretto.models.motifs.clusters.process import Timed
+from stretto.models.motifs.densities import log_rising
+from stretto.models.motifs.model import motif_model
 from stretto.samplers.motifs import ClusterStep
 from stretto.samplers.motifs.clusters import chain as moves
 from stretto.samplers.motifs.clusters.blocks import Blocks
@@ -114,3 +117,20 @@ def test_blocks_hold_the_log_likelihood_of_their_own_bins(step, drawn):
 
         expected = np.bincount(np.searchsorted(data.blocks, tick, "right") - 1, terms)
         assert Blocks(state.layout).log_likelihood(chain.state) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_share_of_many_events_is_reached_in_a_few_sweeps():
+    """A random walk alone takes hundreds, from the first value of a half."""
+    rng, n = np.random.default_rng(0), 100_000
+    rows = np.zeros(n, np.int32), *np.divmod(np.sort(rng.integers(3 * n, size=n)), 3)
+    data = MotifData(*rows, np.array([n]), "abc", 4, 4)
+    step = ClusterStep(model=motif_model(data))
+    assert step.search(data, dict(step.start), rng).chain.state.background.share[0] > 0.85
+
+
+@pytest.mark.parametrize("base", [0.01, 1e6, 1e8, 1e20])
+def test_rising_factorials_keep_their_digits(base):
+    """Rounding noise in them can hold the steadiness at an absurd value."""
+    counts = np.array([0, 1, 7, 5000])
+    expected = [np.log(base + np.arange(n)).sum() for n in counts]
+    assert log_rising(base, counts) == pytest.approx(expected, abs=1e-6)

@@ -12,9 +12,16 @@ LEAST_WEIGHT = 1e-200
 
 @kernel
 def draw_background(process: Process) -> None:
-    """All are conjugate. A prior with no entries leaves its variable as it is."""
+    """All but the share are conjugate. A prior with no entries leaves its variable as it is."""
     _, axis, shapes, _, _, bursts, background, prior, rates = process
     random, (n_words, n_knots), weight = rates.random, background.knot_counts.shape, rates.weight
+    if prior.share.size:  # Proposed from all of its conditional but the Beta's (1 - share) term.
+        shape = prior.share[0]
+        for w in range(n_words):
+            shape += background.steady_counts[w]
+        old, new = background.share[0], gamma(shape, random) / axis.n_events
+        if 0 < new < 1 and log_uniform(random) < (prior.share[1] - 1) * log((1 - new) / (1 - old)):
+            background.share[0] = new
     if prior.words.size:
         for w in range(n_words):
             background.words[w] = prior.words[w] + background.steady_counts[w]
