@@ -33,7 +33,7 @@ SKETCHES = "sketches"  # A first point may hold the motifs to begin with under t
 ROUNDS = 0.3  # of the collapsed sampler in the search, for each draw of warm-up
 FIRST_ECHO = 0.02
 RESCALE_EVERY = 15  # draws
-MANY_EVENTS = 50_000  # With fewer, warm-up's draws have twice the sweeps.
+MANY_EVENTS = 50_000  # With fewer, or with one sweep a draw, warm-up has twice the sweeps.
 FEW_EVENTS, MOST_EFFORT = 16_000, 4  # Among fewer, the tables cost more than the occurrences.
 
 
@@ -136,7 +136,7 @@ class ClusterStep(MotifStep):
             chain.state.make_room(slots=self.data.slots - SPARE_SLOTS - chain.state.slots.size)
             chain.outcome = lambda now: outcomes.logp(point, now.read(now.occurrences).rows())
         # Bursts take some hundreds of sweeps to win their share from the echoes.
-        warming = self.tune and self.layout.n_events < MANY_EVENTS
+        warming = self.tune and (self.layout.n_events < MANY_EVENTS or self.sweeps == 1)
         chain.advance(self.sweeps * (1 + warming), update)
 
         state = chain.state

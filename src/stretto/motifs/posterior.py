@@ -19,7 +19,7 @@ from .summary.mixing import LEAST_ESS, rates
 DRAWS = 300
 # Chains go on for more draws, within these bounds, if that is likely to make them mix.
 MORE_DRAWS, MOST_DRAWS, HOPE = 150, (DRAWS, 1_800), 1.5
-MOST_WORK, COSTLY_DRAW, LARGEST_DRAW = 50_000_000, 150_000, 500_000  # events times sweeps
+MOST_WORK, COSTLY_DRAW = 50_000_000, 150_000  # events times sweeps
 MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
 
@@ -65,8 +65,6 @@ def label_free(chains: Chains) -> xr.Dataset:
 
 def _worth_extending(chains: Chains, work: int) -> bool:
     """For any one motif, or for the fit. `work` is the events that one draw looks at."""
-    if work > LARGEST_DRAW:
-        return False
     most = np.clip(MOST_WORK / work, *MOST_DRAWS)
     judged = [(label_free(chains), MIN_ESS)] if work < COSTLY_DRAW else []
     if (by_slot := chains.trace["sample_stats"].dataset.get("by_slot")) is not None:
