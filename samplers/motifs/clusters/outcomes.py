@@ -62,7 +62,7 @@ def corrected(
     before = [array.copy() for array in changed]
     for _ in range(tries):
         kernel(process, 1, state.held)
-        if all(np.array_equal(*pair) for pair in zip(marks, before, strict=False)):
+        if all(map(np.array_equal, changed[: len(marks)], before)):
             continue
         proposed = density(state)
         if accepted := not proposed - current < -rng.exponential():
