@@ -53,6 +53,7 @@ def test_a_variable_of_another_step_is_left_alone(kind):
     model, step_class, hyperparameter, latent = kind
     theirs = model.rvs_to_values[model[hyperparameter]]
     step = step_class([v for v in model.value_vars if v is not theirs], model=model, rng=0)
+    step.setup_chain(np.random.default_rng(0), 30, 0)  # With no search, a first motif is rare.
     start = initial_point(model)
     end = walk(step, start, 3)
     assert theirs not in step.vars
