@@ -4,7 +4,7 @@ A cell is `word * length + lag`. Time runs on one axis through all documents, wh
 motif's length apart on it.
 """
 
-from math import lgamma
+from math import lgamma, log, log1p
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,6 +114,8 @@ def pick(weight: NDArray[np.float64], n: int, random: NDArray[np.uint64]) -> int
 
 @inner
 def log_rising(base: float, n: int) -> float:
+    if base > 1e7:  # Stirling's form, since the difference would be mostly rounding
+        return (base + n - 0.5) * log1p(n / base) + n * (log(base) - 1)
     return lgamma(base + n) - lgamma(base)
 
 
