@@ -17,8 +17,8 @@ from .problem import Problem
 from .summary.mixing import LEAST_ESS, rates
 
 DRAWS = 300
-# Chains go on for more draws, within these bounds, if that is likely to make them mix.
-MORE_DRAWS, MOST_DRAWS, HOPE = 150, (DRAWS, 1_800), 1.5
+# Chains go on for more draws if that is likely to make them mix.
+MORE_DRAWS, MOST_DRAWS, HOPE = 150, 1_800, 1.5
 MOST_WORK, COSTLY_DRAW = 50_000_000, 150_000  # events times sweeps
 MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
@@ -35,11 +35,13 @@ def sample(run: Run, problem: Problem, scouts: dict[str, Any]) -> Chains:
         rehearse=not scouts or run.earlier is not None,
     )
     work = run.events.total * problem.step.sweeps
-    usual = MORE_DRAWS if problem.searches and work >= COSTLY_DRAW else DRAWS
+    brief = problem.searches and work >= COSTLY_DRAW  # A search leaves the chains less to do.
+    usual = MORE_DRAWS if brief else DRAWS
+    most = float(np.clip(MOST_WORK / work, 2 * usual, MOST_DRAWS))
     chains = until(
         _as_sampled(run.earlier.chains) if run.earlier else None, run.settings["draws"] or usual
     )
-    while run.settings["draws"] is None and _worth_extending(chains, work):
+    while run.settings["draws"] is None and _worth_extending(chains, most, not brief):
         chains = until(chains, chains.draws + MORE_DRAWS)
     return replace(chains, last_points=[problem.snapshots.last(p) for p in chains.last_points])
 
@@ -63,10 +65,9 @@ def label_free(chains: Chains) -> xr.Dataset:
     return chains.trace["posterior"].to_dataset().assign(scalars)
 
 
-def _worth_extending(chains: Chains, work: int) -> bool:
-    """For any one motif, or for the fit. `work` is the events that one draw looks at."""
-    most = np.clip(MOST_WORK / work, *MOST_DRAWS)
-    judged = [(label_free(chains), MIN_ESS)] if work < COSTLY_DRAW else []
+def _worth_extending(chains: Chains, most: float, for_fit: bool) -> bool:
+    """Whether `most` draws are likely to settle some motif, or else the fit as a whole."""
+    judged = [(label_free(chains), MIN_ESS)] if for_fit else []
     if (by_slot := chains.trace["sample_stats"].dataset.get("by_slot")) is not None:
         # Chains that began with the same motifs keep them in the same slots.
         for slot in np.flatnonzero(by_slot.values[..., 0].all(axis=(0, 1))):
