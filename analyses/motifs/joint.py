@@ -54,6 +54,7 @@ def small_model(data: MotifData) -> pm.Model:
             size_shape=pm.LogNormal("size_shape", np.log(3), 0.6, dims="slot"),
             bump_widths=[0, 0.7],
             stretch_spread=pm.LogNormal("stretch_spread", np.log(0.2), 0.7, dims="slot"),
+            stretch_slack=0.15,
             steadiness=pm.LogNormal("steadiness", np.log(2), 0.7),
             echo=pm.Gamma("echo", 2.0, pm.Gamma("quiet", 20, 0.5), dims=("word", "echo_scale")),
             burst_rate=pm.Gamma("burst_rate", 1.0, 3.0, dims=("word", "burst_width")),
@@ -105,8 +106,10 @@ def statistics(chain: ClusterChain) -> dict[str, float]:
         "sizes": occurrences.size.sum(),
         "size_misfit": np.sum(np.log(occurrences.size / motifs.size_mean[k]) ** 2),
         "stretches": np.abs(stretch).sum(),
+        "summed_stretches": np.square(np.bincount(k, stretch)).sum(),
         "overhanging": np.count_nonzero(occurrences.start < 0),
         "close_starts": np.count_nonzero(np.diff(np.sort(occurrences.start)) <= 2),
+        "same_starts": k.size - np.unique(occurrences.start).size,
         "size_mean": np.log(motifs.size_mean[state.slots]).sum(),
         "size_shape": np.log(motifs.size_shape[state.slots]).sum(),
         "spread": np.log(motifs.spread[state.slots]).sum(),
@@ -143,7 +146,7 @@ def changes(
     """What `move(chain, update)` does to each statistic, in each simulation."""
     rng, rows = np.random.default_rng(0), []
     for state, point in drawn:
-        chain = ClusterChain(state.copy(), step.hyperparameters.inputs(point), rng, effort=3.0)
+        chain = ClusterChain(state.copy(), step.hyperparameters.inputs(point), rng)
         chain.state.seed(rng)
         before = statistics(chain)
         move(chain, step.updater(dict(point), rng))

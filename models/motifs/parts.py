@@ -1,6 +1,7 @@
 """Join a model file's priors into Eqs. 1-8, or into the cluster process if it has more parts."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from .distributions import (
 
 # Where a line is left out. Sizes of so small a shape are like a CRP's: many small, and a few large.
 SIZE_MEAN, SIZE_SHAPE, BURST_SIZE = 10.0, 0.5, 5.0
+LEAST_SLACK = 0.1  # about one step of stretch; with less, no stretch could change by itself
 
 
 def timed_events(
@@ -38,6 +40,7 @@ def timed_events(
     bump_widths: Sequence[float] | None = None,
     bump_shares: Any = None,
     stretch_spread: Any = None,
+    stretch_slack: float = np.inf,
     steadiness: Any = None,
     echo: Any = None,
     burst_rate: Any = None,
@@ -63,8 +66,11 @@ def timed_events(
     widths = (0.0,) if bump_widths is None else tuple(map(float, bump_widths))
     if not widths or not all(0 <= width < np.inf for width in widths):
         raise ValueError(f"bump_widths must be numbers of bins from 0 up, not {bump_widths}.")
+    if not (isinstance(stretch_slack, Real) and stretch_slack >= LEAST_SLACK):
+        raise ValueError(f"stretch_slack must be a number from {LEAST_SLACK} up.")
+    slack = np.inf if stretch_spread is None else float(stretch_slack)
     kept = (part is not None for part in (stretch_spread, steadiness, echo, burst_rate))
-    geometry, n_words = Geometry(data, widths, *kept), len(data.words)
+    geometry, n_words = Geometry(data, widths, *kept, stretch_slack=slack), len(data.words)
 
     pm.modelcontext(None).add_coord("bump", length=geometry.n_bumps)
     shares = 1 / len(widths) if bump_shares is None or bump_widths is None else bump_shares

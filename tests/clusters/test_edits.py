@@ -9,6 +9,7 @@ import pytest
 from pymc.logprob.abstract import _logprob
 from pytensor.tensor.random.basic import GammaRV
 
+from stretto.errors import StrettoError
 from stretto.models.motifs import MotifData
 from stretto.models.motifs.covariates import Covariates
 from stretto.samplers import MotifStep, UnsupportedEdit
@@ -27,6 +28,7 @@ PARTS = (
     "size_shape",
     "bump_widths",
     "stretch_spread",
+    "stretch_slack",
     "steadiness",
     "echo",
     "burst_rate",
@@ -122,3 +124,9 @@ def test_pymc_samples_predicts_and_prints_the_model_by_itself(edited):
     quiet = {"progressbar": False, "compute_convergence_checks": False}
     trace = pm.sample(5, tune=5, chains=1, model=model, random_seed=0, **quiet, **fast)
     assert np.unique(trace["posterior"]["background_effect"]).size == 5
+
+
+@pytest.mark.parametrize("slack", ["0", 'pm.HalfNormal("slack")'])
+def test_the_slack_of_stretches_is_a_number_that_lets_them_move(edited, slack):
+    with pytest.raises(StrettoError, match=r"stretch_slack must be a number from 0\.1"):
+        edited(("stretch_slack=0.2", f"stretch_slack={slack}"))(DATA)

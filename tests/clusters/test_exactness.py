@@ -1,6 +1,7 @@
 """The cluster process's moves against its joint distribution, which PyMC's generators draw."""
 
-from itertools import islice
+from copy import copy
+from itertools import islice, product
 
 import numpy as np
 import pytest
@@ -8,12 +9,14 @@ from scipy.special import gammaln
 
 from stretto.analyses.motifs import joint
 from stretto.models.motifs import MotifData
-from stretto.models.motifs.clusters.process import Timed
+from stretto.models.motifs.clusters.process import Clusters, Timed
 from stretto.models.motifs.densities import log_rising
 from stretto.models.motifs.model import motif_model
 from stretto.samplers.motifs import ClusterStep
 from stretto.samplers.motifs.clusters import chain as moves
 from stretto.samplers.motifs.clusters.blocks import Blocks
+from stretto.samplers.motifs.clusters.kernels.stretches import log_anchor
+from stretto.samplers.motifs.kernels import arrays
 
 LIMIT = 4.0  # of |z|, over some hundred statistics
 
@@ -41,6 +44,11 @@ def twice_the_rate(chain):
     chain.state.prior.rate[:] *= 2
 
 
+def free_stretches(chain):
+    layout = chain.state.layout = copy(chain.state.layout)
+    layout.shapes = layout.shapes._replace(slack=np.inf)
+
+
 def no_effect_on_starts(chain):
     chain.has_effects = False
     chain.state.motifs.tilt[:] *= -1
@@ -63,6 +71,7 @@ def fewer_echoes(chain):
     ("fault", "move"),
     [
         (twice_the_rate, "births_and_deaths"),
+        (free_stretches, "move_occurrences"),
         (no_effect_on_starts, "births_and_deaths"),
         (no_echo, "move_bursts"),
         (flatter_bumps, "trade_bumps"),
@@ -83,7 +92,7 @@ def test_a_wrong_sampler_fails_that_test(step, drawn, fault, move):
 def test_moves_keep_an_outcome_only_if_they_are_corrected_for_it(step, drawn, corrected):
     rng, losses = np.random.default_rng(0), []
     for state, point in drawn[:60]:
-        chain = moves.ClusterChain(state.copy(), step.hyperparameters.inputs(point), rng, effort=3)
+        chain = moves.ClusterChain(state.copy(), step.hyperparameters.inputs(point), rng)
         chain.state.seed(rng)
         behaviour = rng.normal(state.occurrences.n[0], 0.7)
 
@@ -134,3 +143,24 @@ def test_rising_factorials_keep_their_digits(base):
     counts = np.array([0, 1, 7, 5000])
     expected = [np.log(base + np.arange(n)).sum() for n in counts]
     assert log_rising(base, counts) == pytest.approx(expected, abs=1e-6)
+    assert [arrays.log_rising.py_func(base, n) for n in counts] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("spread", [0.03, 0.1, 0.6])
+def test_anchored_stretches_have_a_density(step, spread):
+    geometry = step.layout.geometry
+    chances = geometry.stretch_probabilities(spread)
+    forms = map(np.array, product(range(chances.size), repeat=3))
+    total = sum(chances[f].prod() * np.exp(geometry.log_anchor(f, spread)) for f in forms)
+    assert total == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("n", "spread"), list(product([1, 5, 3000], [0.03, 0.1, 0.6])))
+def test_the_kernels_quadrature_for_the_anchor_is_the_sum_over_stretches(step, drawn, n, spread):
+    state, point = drawn[0].state.copy(), drawn[0].point
+    geometry, zeros = state.layout.geometry, np.zeros(n, int)
+    form = np.random.default_rng(n).choice(13, n, p=geometry.stretch_probabilities(spread))
+    state.write("occurrences", Clusters(zeros, zeros, zeros, form, zeros + 1.0))
+    state.motifs.spread[0] = spread
+    moves.ClusterChain(state, step.hyperparameters.inputs(point), None)
+    assert log_anchor(state.process) == pytest.approx(geometry.log_anchor(form, spread), abs=1e-5)

@@ -92,9 +92,18 @@ class Occurrences(ClusterVariable):
             )
         motif = rng.permutation(mean.size)[motif]
         document, start = self.geometry.starts.draw(rng, alpha, effect[motif])
-        form = draw_columns(rng, self.geometry.stretch_probabilities(spread), motif)
+        form = self._draw_stretches(rng, spread, motif)
         size = np.maximum(rng.gamma(shape[motif], (mean / shape)[motif]), 1e-300)
         return Clusters(document, start, motif, form, size).rows(self.shape[0])
+
+    def _draw_stretches(self, rng: Generator, spread: NDArray, motif: NDArray) -> NDArray:
+        """Each motif's are drawn again until the sum of their logs is accepted."""
+        geometry, form, left = self.geometry, np.zeros_like(motif), np.ones(spread.size, bool)
+        while (again := left[motif]).any():
+            form[again] = draw_columns(rng, geometry.stretch_probabilities(spread), motif[again])
+            sums = np.bincount(motif, np.log(geometry.stretches[form]), spread.size)
+            left &= rng.random(spread.size) > np.exp(geometry.tautness(sums))
+        return form
 
     def density(self, value: NDArray, *parameters: NDArray) -> float:
         alpha, gamma, mean, shape, spread, effect = parameters
@@ -108,6 +117,8 @@ class Occurrences(ClusterVariable):
         motifs = (np.log(gamma) + gammaln(seats)).sum() - log_rising(gamma, motif.size)
         motifs -= log_rising(mean.size - seats.size + 1, seats.size)  # their slots
         stretches = np.log(self.geometry.stretch_probabilities(spread)[motif, form]).sum()
+        for k in np.unique(motif):
+            stretches += self.geometry.log_anchor(form[motif == k], spread[k])
         sizes = stats.gamma.logpdf(size, shape[motif], scale=(mean / shape)[motif]).sum()
         return starts + motifs + stretches + sizes
 

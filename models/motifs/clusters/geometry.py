@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ class Geometry:
     drifts: bool = False
     echoes: bool = False
     bursts: bool = False
+    stretch_slack: float = np.inf
     nominal_events: int | None = (
         None  # What the priors are scaled by, if not the events themselves.
     )
@@ -77,6 +79,23 @@ class Geometry:
         """A Normal in log stretch, on the steps."""
         weights = np.exp(-0.5 * (np.log(self.stretches) / np.asarray(spread)[..., None]) ** 2)
         return weights / weights.sum(axis=-1, keepdims=True)
+
+    def log_anchor(self, form: NDArray, spread: float) -> float:
+        """What it adds to the log density of one motif's stretches that their logs sum to about 0.
+
+        The factor is exp(-(sum / slack)² / 2), over its mean under free stretches.
+        """
+        if np.isinf(self.stretch_slack):
+            return 0.0
+        logs, size = np.log(self.stretches), (self.stretches.size - 1) * form.size + 1
+        chances = np.fft.irfft(
+            np.fft.rfft(self.stretch_probabilities(spread), size) ** form.size, size
+        )
+        sums = np.linspace(logs[0], logs[-1], size) * form.size
+        return self.tautness(logs[form].sum()) - np.log(chances @ np.exp(self.tautness(sums)))
+
+    def tautness(self, summed: Any) -> Any:
+        return -0.5 * (summed / self.stretch_slack) ** 2
 
     def lag_at(self, offset: NDArray, stretch: NDArray) -> NDArray:
         """The point of the table that an occurrence has reached, this long after its start."""

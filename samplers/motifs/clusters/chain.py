@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 from ...hyperparameters import Point
 from .density import ClusterDensity
 from .effects import draw_effects, draw_spare_effects, retilt
-from .kernels import background, bursts, occurrences, owners, tables, trades
+from .kernels import background, bursts, occurrences, owners, tables, trades, twins
 from .kernels.arrays import Prior, Process
 from .kernels.rates import log_likelihood, refresh
 from .outcomes import Density, corrected
+from .schedule import Schedule
 from .state import ClusterState
 
 TRY_COST = 30  # in cells looked at
 MOST_SPLITS = 500  # tries, each of which looks through all occurrences
-# Occurrences and tables settle each other slowly, so small data get more moves of both in a sweep.
-VISITED_EVENTS, VISITS = 22_000, (0.15, 2.0)  # events for one visit to each; its bounds
-SHIFTS = 0.5  # of each motif, at one visit
+BURST_ROUNDS, BURST_TRIES = 3, 3  # in a sweep; and in a round, for each burst that is expected
 Update = Callable[[ClusterDensity], Point]  # redraws the hyperparameters, and gives the new inputs
 
 
@@ -27,7 +26,8 @@ def births_and_deaths(chain: "ClusterChain") -> None:
     if not (chain.state.prior.gamma or chain.state.held):  # No motif can ever have a seat.
         return
     layout = chain.state.layout
-    tries = ceil(chain.effort * (layout.cells.time.size + TRY_COST) / (layout.crowd + TRY_COST))
+    windows = (layout.cells.time.size + TRY_COST) / (layout.crowd + TRY_COST)
+    tries = ceil(chain.schedule.births * windows)
     chain.state.make_room(occurrences=tries)
     if chain.has_effects:
         draw_spare_effects(chain.state, chain.inputs["effect"], chain.rng)
@@ -35,21 +35,30 @@ def births_and_deaths(chain: "ClusterChain") -> None:
 
 
 def move_occurrences(chain: "ClusterChain") -> None:
-    chain.attempt(occurrences.move_occurrences, ceil(chain.visits * chain.state.occurrences.n[0]))
+    tries = ceil(chain.schedule.visits * chain.state.occurrences.n[0])
+    chain.attempt(occurrences.move_occurrences, tries)
 
 
 def split_or_join(chain: "ClusterChain") -> None:
     layout = chain.state.layout
     windows = layout.cells.time.size / (layout.crowd + TRY_COST) + 1
-    tries = ceil(chain.effort * min(windows, MOST_SPLITS))
+    tries = ceil(min(chain.schedule.splits * windows, MOST_SPLITS))
     chain.state.make_room(occurrences=tries)
     chain.attempt(occurrences.split_or_join, tries)
+
+
+def part_twins(chain: "ClusterChain") -> None:
+    if not chain.outcome:
+        found = chain.state.read(chain.state.occurrences)
+        order = np.lexsort((found.form, found.kind, found.start, found.document))
+        chain.state.make_room(occurrences=order.size)
+        twins.part_twins(chain.state.process, order, chain.state.held)
 
 
 def shift_motif(chain: "ClusterChain") -> None:
     slots, rng = chain.state.slots, chain.rng
     if chain.lags_alike and slots.size and not chain.outcome:
-        for k in rng.choice(slots, rng.poisson(SHIFTS * chain.visits**2 * slots.size)):
+        for k in rng.choice(slots, rng.poisson(chain.schedule.shifts * slots.size)):
             occurrences.shift_motif(chain.state.process, k)
 
 
@@ -65,10 +74,13 @@ def trade_echoes(chain: "ClusterChain") -> None:
 
 
 def move_bursts(chain: "ClusterChain") -> None:
-    if (before := np.append(0, chain.state.background.burst_rate.cumsum()))[-1]:
-        tries = ceil(4 * before[-1])
-        chain.state.make_room(bursts=tries)
-        bursts.move_bursts(chain.state.process, tries, before)
+    """Bursts and their rates move each other only by small steps, so they take several turns."""
+    state = chain.state
+    for _ in range(BURST_ROUNDS * state.layout.geometry.bursts):
+        background.draw_burst_priors(state.process)
+        before = np.append(0, state.background.burst_rate.cumsum())
+        state.make_room(bursts=(tries := ceil(BURST_TRIES * before[-1])))
+        bursts.move_bursts(state.process, tries, before)
 
 
 Move = Callable[["ClusterChain"], None]
@@ -76,6 +88,7 @@ MOVES: tuple[Move, ...] = (
     births_and_deaths,
     move_occurrences,
     split_or_join,
+    part_twins,
     shift_motif,
     move_bursts,
     move_share,
@@ -88,7 +101,6 @@ class ClusterChain:
 
     inputs: the priors' parameters, named as in `ClusterDeclaration`. One that is missing leaves its
         variable as it is.
-    effort: how often a sweep looks at each window.
     """
 
     outcome: Density | None = None  # of the user's factors on the occurrences
@@ -98,11 +110,10 @@ class ClusterChain:
         state: ClusterState,
         inputs: Point,
         rng: np.random.Generator,
-        effort: float = 1.0,
         moves: Sequence[Move] = MOVES,
     ) -> None:
-        self.state, self.rng, self.effort, self.moves = state, rng, effort, moves
-        self.visits = float(np.clip((VISITED_EVENTS / max(state.layout.n_events, 1)) ** 2, *VISITS))
+        self.state, self.rng, self.moves = state, rng, moves
+        self.schedule = Schedule.of(state.layout.n_events)
         n_bumps, length = state.layout.geometry.n_bumps, state.layout.axis.length
         self._scratch = np.zeros((n_bumps, length), np.int32), np.zeros(2 * n_bumps + 1, np.int32)
         self.take(inputs)
@@ -152,7 +163,7 @@ class ClusterChain:
 
     def due(self) -> bool:
         """Among many events, a move that looks at them all is made only in some sweeps."""
-        return self.visits >= 0.5 or self.rng.random() < 2 * self.visits
+        return self.rng.random() < self.schedule.background
 
     def rebuild(self) -> None:
         """Compute all that follows from the state, after a change from outside."""
@@ -165,20 +176,27 @@ class ClusterChain:
             for move in self.moves:
                 move(self)
             self.draw_owners()
-            process = self.state.process
-            if not self.state.held:
-                trades.trade_bumps(process, max(2 * self.visits, 1.0))
-                tables.count_bumps(process, *self._scratch)
+            self.draw_bumps()
             if self.has_effects and left == 1:
                 draw_effects(self.state, self.inputs["effect"], self.rng)
             if update and left == 1:
                 self.take(update(ClusterDensity(self.state)))
-                process = self.state.process
-            if not self.state.held:
-                tables.draw_tables(process)
+            self.draw_tables()
+            process = self.state.process
             tables.draw_sizes(process, not self.state.held)
             background.draw_background(process)
-            refresh(self.state.process)
+            background.draw_burst_priors(process)
+            refresh(process)
+
+    def draw_bumps(self) -> None:
+        """Those of the motifs' events. The tables are stale until they are drawn."""
+        if not self.state.held:
+            trades.trade_bumps(self.state.process, self.schedule.trades)
+            tables.count_bumps(self.state.process, *self._scratch)
+
+    def draw_tables(self) -> None:
+        if not self.state.held:
+            tables.draw_tables(self.state.process)
 
     def draw_owners(self) -> None:
         for counts in (self.state.motifs.counts, *self.state.background[-3:]):

@@ -10,6 +10,7 @@ from scipy.special import betaln, gammaln, xlogy
 from stretto.models.motifs.densities import log_rising
 
 from .kernels.arrays import STEADY
+from .kernels.stretches import log_anchor
 from .state import ClusterState
 
 
@@ -114,6 +115,7 @@ class ClusterDensity:
             + self.gamma(inputs["gamma"])
             + gammaln(state.motifs.occupancy[self.slots]).sum()
             + np.log(stretches).sum()
+            + log_anchor(state.process)
             + _gamma(size, np.array([shape, shape / mean]))
         )
 

@@ -18,20 +18,19 @@ from .chain import (
     Move,
     Update,
     births_and_deaths,
-    move_bursts,
     move_occurrences,
     move_share,
 )
-from .evidence import evidence, gains, score
+from .evidence import evidence, score
 from .kernels.arrays import STEADY
-from .proposals import FEWEST_OCCURRENCES, collapsed_sketches, halves, unions
-from .sketches import LEAST_RESCALING, Sketch, detect, forget, introduce, sketch_of
+from .proposals import collapsed_sketches, halves, unions
+from .repairs import prune, weed
+from .sketches import Sketch, detect, forget, introduce, sketch_of
 
 SETTLING, SCORED = 12, 6  # sweeps after a change, and then sweeps whose score counts
+FEW_EVENTS = 16_000
 MOST_PASSES, VETTING = 4, 3
 MOST_OFFERS = 8  # of one later run of the collapsed sampler
-OFF_SCALE = 2.5  # standard errors of a motif's mean log stretch
-FITS = 0.95  # of a rescaled table
 SAME = 0.8  # cosine of an offered table with one that the chain holds
 RELATED = 0.3  # cosine of two motifs' words, for one to stand in for the other
 
@@ -41,31 +40,9 @@ def unlike(sketch: Sketch, others: Sequence[Sketch]) -> bool:
     return not others or resemblance(sketch.counts[None] + 1e-12, tables)[0].max() < SAME
 
 
-def weed(chain: ClusterChain) -> None:
-    """Drop the occurrences that only stand in for a burst, which are slow to die by themselves."""
-    state = chain.state
-    if state.slots.size and state.layout.geometry.bursts and not (kept := gains(state) > 0).all():
-        found = state.read(state.occurrences)
-        state.write("occurrences", found._make(column[kept] for column in found))
-        chain.rebuild()
-        move_bursts(chain)
-
-
-def rescale(chain: ClusterChain) -> None:
-    """A table that is too long, with every occurrence too fast, fits as well as the right one.
-
-    Only the stretches' prior tells them apart, and no move changes all of them at once.
-    """
-    state, slots = chain.state, chain.state.slots
-    mean = state.mean_log_stretch[slots]
-    error = state.motifs.spread[slots] / np.sqrt(state.motifs.occupancy[slots])
-    off = slots[np.abs(mean) > np.maximum(LEAST_RESCALING, OFF_SCALE * error)]
-    sketches = [sketch_of(chain, k) for k in off]
-    # One that would then overflow its window is stretched with reason.
-    whole = [one.counts.sum() for one in sketches] > FITS * state.motifs.counts[off].sum((1, 2))
-    if whole.any():
-        forget(chain, off[whole])
-        introduce(chain, list(compress(sketches, whole)))
+def _patience(chain: ClusterChain) -> float:
+    """A factor on the sweeps of a trial, which are cheap among few events."""
+    return float(np.clip(FEW_EVENTS / max(chain.state.layout.n_events, 1), 1, 2))
 
 
 def _more_of_the_known(chain: ClusterChain) -> None:
@@ -119,7 +96,7 @@ class Search:
     def _begin(self, sketches: Sequence[Sketch]) -> None:
         introduce(self.chain, sketches)
         self._settle(self.chain)
-        self._prune(self.chain)
+        prune(self.chain)
         self._settle(self.chain)
         self._score = self._judge(self.chain)
 
@@ -152,13 +129,13 @@ class Search:
             ):
                 return
 
-    def vet(self) -> None:
+    def vet(self, rounds: int = VETTING) -> None:
         """End the search: bursts now compete, and the motifs that lose to them go."""
         self.chain.moves = _more_of_the_known, *MOVES[1:]
-        for _ in range(VETTING):
+        for _ in range(rounds):
             weed(self.chain)
             self._settle(self.chain)
-        self._prune(self.chain)
+            prune(self.chain)
 
     def sketches(self) -> list[Sketch]:
         return [sketch_of(self.chain, k) for k in self.chain.state.slots]
@@ -222,7 +199,7 @@ class Search:
         if new and not trial.state.motifs.occupancy[added].any():
             return False
         self._settle(trial)
-        self._prune(trial)
+        prune(trial)
         if new and not trial.state.motifs.occupancy[added].any():
             return False
         gained = self._judge(trial)
@@ -233,24 +210,11 @@ class Search:
 
     def _settle(self, chain: ClusterChain) -> None:
         for _ in range(3):
-            chain.advance(round(min(chain.effort, 2) * SETTLING / 3), self._update)
+            chain.advance(round(_patience(chain) * SETTLING / 3), self._update)
 
     def _judge(self, chain: ClusterChain) -> float:
         scores = []
-        for _ in range(round(min(chain.effort, 2) * SCORED)):
+        for _ in range(round(_patience(chain) * SCORED)):
             chain.advance(1)
             scores.append(score(chain))
         return float(np.mean(scores))
-
-    @staticmethod
-    def _prune(chain: ClusterChain) -> None:
-        """Those without evidence go, the weaker half at a time, since copies share their credit."""
-        slots = chain.state.slots
-        while (slots := slots[chain.state.motifs.occupancy[slots] > 0]).size:
-            support = evidence(chain.state)[slots]
-            support[chain.state.motifs.occupancy[slots] < FEWEST_OCCURRENCES] = -np.inf
-            if not (idle := np.count_nonzero(support < 0)):
-                return
-            weakest, slots = np.split(slots[np.argsort(support, kind="stable")], [(idle + 1) // 2])
-            forget(chain, weakest)
-            chain.advance(2)

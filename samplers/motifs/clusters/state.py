@@ -118,7 +118,7 @@ class ClusterState:
     def mean_log_stretch(self) -> NDArray:
         """Of each slot's occurrences."""
         found, seats = self.read(self.occurrences), self.motifs.occupancy
-        logs = np.log(self.layout.shapes.stretch[found.form])
+        logs = self.layout.shapes.log_stretch[found.form]
         return np.bincount(found.kind, logs, seats.size) / np.maximum(seats, 1)
 
     def seed(self, rng: np.random.Generator) -> None:
@@ -133,6 +133,7 @@ class ClusterState:
         self.occurrences = _grown(self.occurrences, occurrences)
         self.bursts = _grown(self.bursts, bursts)
         sizes = (
+            self.motifs.occupancy.size,
             geometry.n_bumps,
             geometry.hats.size,
             self.layout.n_words,
@@ -229,7 +230,8 @@ def _shapes(geometry: Geometry) -> Shapes:
         np.count_nonzero(s, axis=1) // 2 for s in (geometry.burst_shapes, geometry.bump_shapes)
     )
     bumps = geometry.bump_shapes, own, np.ascontiguousarray(geometry.bump_areas)
-    return Shapes(stretch, earliest, extent, lag, edges - lag, *bumps, geometry.burst_shapes, reach)
+    stretches = stretch, np.log(stretch), geometry.stretch_slack, earliest, extent
+    return Shapes(*stretches, lag, edges - lag, *bumps, geometry.burst_shapes, reach)
 
 
 def _motifs(geometry: Geometry, slots: int) -> Motifs:

@@ -24,7 +24,8 @@ from .declaration import ClusterDeclaration
 from .density import ClusterDensity
 from .outcomes import Outcomes
 from .points import Points
-from .search import Search, rescale, weed
+from .repairs import repair
+from .search import Search
 from .sketches import from_arrays
 from .state import SPARE_SLOTS, ClusterState, Layout
 from .terms import kernel_terms, scatter
@@ -32,9 +33,7 @@ from .terms import kernel_terms, scatter
 SKETCHES = "sketches"  # A first point may hold the motifs to begin with under this key.
 ROUNDS = 0.3  # of the collapsed sampler in the search, for each draw of warm-up
 FIRST_ECHO = 0.02
-RESCALE_EVERY = 15  # draws
-MANY_EVENTS = 50_000  # With fewer, or with one sweep a draw, warm-up has twice the sweeps.
-FEW_EVENTS, MOST_EFFORT = 16_000, 4  # Among fewer, the tables cost more than the occurrences.
+MANY_EVENTS = 50_000  # With fewer, warm-up has twice the sweeps.
 
 
 class ClusterStep(MotifStep):
@@ -129,15 +128,14 @@ class ClusterStep(MotifStep):
             chain = search.finish(self.moves)
             self._chain, self.memory["state"] = chain, chain.state
         if self.tune and self.repair and self.iter_count < REPAIRED_SHARE * self.warm_up:
-            if self.iter_count % RESCALE_EVERY == RESCALE_EVERY - 1:
-                rescale(chain)
-            weed(chain)
+            repair(chain, self.iter_count)
         if outcomes := self.outcomes:  # The factors may tell the slots apart, so all take part.
             chain.state.make_room(slots=self.data.slots - SPARE_SLOTS - chain.state.slots.size)
             chain.outcome = lambda now: outcomes.logp(point, now.read(now.occurrences).rows())
-        # Bursts take some hundreds of sweeps to win their share from the echoes.
-        warming = self.tune and (self.layout.n_events < MANY_EVENTS or self.sweeps == 1)
-        chain.advance(self.sweeps * (1 + warming), update)
+        sweeps = self.sweeps
+        if self.tune:  # Bursts take some hundreds of sweeps to win their share from the echoes.
+            sweeps = 2 * sweeps if self.layout.n_events < MANY_EVENTS else max(sweeps, 2)
+        chain.advance(sweeps, update)
 
         state = chain.state
         room = max(state.slots, default=0) < self.data.slots
@@ -177,7 +175,7 @@ class ClusterStep(MotifStep):
         state.seed(rng)
         state.background.echo[:] = FIRST_ECHO * events.geometry.echoes
         state.background.burst_size[:] = self.declared.fixed.get("burst_size", 1.0)
-        return ClusterChain(state, self.hyperparameters.inputs(point), rng, _effort(events))
+        return ClusterChain(state, self.hyperparameters.inputs(point), rng)
 
     def _read(self, point: Point, state: ClusterState | None = None) -> Point:
         """The point with the state's occurrences, or with none, for the factors that read them."""
@@ -214,14 +212,4 @@ class ClusterStep(MotifStep):
         else:
             self.memory["state"] = self.points.state(self.layout, point)
             self.state.seed(self.rng)
-        return ClusterChain(
-            self.state,
-            self.hyperparameters.inputs(point),
-            self.rng,
-            _effort(self.layout),
-            self.moves,
-        )
-
-
-def _effort(layout: Layout) -> float:
-    return float(np.clip(FEW_EVENTS / layout.n_events, 1, MOST_EFFORT))
+        return ClusterChain(self.state, self.hyperparameters.inputs(point), self.rng, self.moves)

@@ -16,6 +16,7 @@ from stretto.samplers.motifs.clusters.sketches import from_arrays, to_arrays
 from .problem import Problem, part_of
 
 SCOUTED_EVENTS = 50_000  # Of more, each chain searches a stretch: this many, or a 16th if more.
+POOLED_VETTING = 8  # rounds. A motif that is barely supported would die in some chains only.
 
 
 def scout(run: Run, problem: Problem) -> dict[str, Any]:
@@ -50,11 +51,14 @@ def _pool(problem: Problem, settings: dict[str, Any], own: list[dict[str, Any]])
     best, *others = (
         from_arrays(one["sketches"]) for one in sorted(own, key=lambda one: -one["score"])
     )
-    if not (offers := [one for sketches in others for one in sketches if unlike(one, best)]):
+    rest = [one for sketches in others for one in sketches]
+    offers = [one for one in rest if unlike(one, best)]
+    lone = bool(others) and any(unlike(one, rest) for one in best)
+    if not (offers or lone):
         return to_arrays(best)
     search = problem.search(problem.data, 0, np.random.default_rng([settings["seed"], 2**30]))
     search.resume(best)
     if search.offer(offers):
         search.improve()
-    search.vet()
+    search.vet(POOLED_VETTING)
     return to_arrays(search.sketches())

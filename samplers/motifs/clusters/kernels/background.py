@@ -52,18 +52,26 @@ def draw_background(process: Process) -> None:
                 drawn / (prior.echo[1, w, r] + axis.exposure[w, r]), LEAST_WEIGHT
             )
 
-    n_widths = shapes.burst.shape[0]
-    counts, sizes = weight, weight[n_words * n_widths :]
-    for c in range(n_words * (n_widths + 1)):
-        weight[c] = 0.0
     for b in range(bursts.n[0]):
         centre, w, width, _ = mark(bursts, b)
         inside = burst_inside(axis, shapes, document(bursts, b), centre, width)
         bursts.size[b] = gamma(1.0 + bursts.events[b], random) / (
             1 / background.burst_size[w] + inside
         )
+
+
+@kernel
+def draw_burst_priors(process: Process) -> None:
+    """Each word's rates and mean size, given its bursts. These need no owners."""
+    _, _, _, _, _, bursts, background, prior, rates = process
+    (n_words, n_widths), random = background.burst_rate.shape, rates.random
+    counts, sizes = rates.weight, rates.weight[n_words * n_widths :]
+    for c in range(n_words * (n_widths + 1)):
+        counts[c] = 0.0
+    for b in range(bursts.n[0]):
+        _, w, width, size = mark(bursts, b)
         counts[w * n_widths + width] += 1
-        sizes[w] += bursts.size[b]
+        sizes[w] += size
     for w in range(n_words):
         n = 0.0
         for width in range(prior.burst_rate.shape[2]):

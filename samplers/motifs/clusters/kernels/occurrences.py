@@ -18,6 +18,7 @@ from .rates import (
     share_inside,
     worth,
 )
+from .stretches import admits, pull, step_log_weight, sum_logs
 from .tables import draw_motif, render
 
 ANYWHERE = 0.15  # of births: the rest begin at an event
@@ -32,7 +33,8 @@ def births_and_deaths(process: Process, tries: int, held: int) -> None:
     `held` motifs have one seat for good, in `occupancy` too.
     """
     cells, axis, shapes, motifs, occurrences, _, background, prior, rates = process
-    random = rates.random
+    random, sums = rates.random, rates.weight
+    sum_logs(process, sums)
     for _ in range(tries):
         n, dying = occurrences.n[0], uniform(random) < 0.5
         o = below(n, random) if dying else n
@@ -63,14 +65,16 @@ def births_and_deaths(process: Process, tries: int, held: int) -> None:
             at_events += rates.change[i] / (cells.word_bounds[w + index(1)] - cells.word_bounds[w])
         proposal = ANYWHERE / axis.starts[axis.span.size]
         proposal += (1 - ANYWHERE) * at_events / (sign * size)
-        birth = log(prior.rate[d] / (tried * proposal * (n + 1 - dying))) + _tilt(
+        birth = log(prior.rate[d] / (tried * proposal * (n + 1 - dying))) + tilt(
             axis, motifs, d, start, k
         )
         birth -= size * share_inside(axis, shapes, motifs, d, start, k, stretch)
-        accepted = log_uniform(random) < sign * birth + gain(
-            cells, rates, background.echo, first, end
-        )
+        change, seats = sign * shapes.log_stretch[stretch], motifs.occupancy[k]
+        ratio = sign * birth + gain(cells, rates, background.echo, first, end)
+        accepted = log_uniform(random) < ratio + pull(shapes, sums[k], change)
+        accepted = accepted and admits(shapes, motifs, k, seats, seats + 1 - 2 * dying, random)
         settle(rates, first, end, accepted)
+        sums[k] += change * accepted
         if accepted and dying:
             motifs.occupancy[k] -= 1
             remove(occurrences, o)
@@ -84,13 +88,15 @@ def births_and_deaths(process: Process, tries: int, held: int) -> None:
 def move_occurrences(process: Process, tries: int, held: int) -> None:
     """Take one occurrence out, shift, stretch or relabel it a few times, and put it back."""
     cells, axis, shapes, motifs, occurrences, _, background, _, rates = process
-    random, n = rates.random, occurrences.n[0]
+    random, n, sums = rates.random, occurrences.n[0], rates.weight
+    sum_logs(process, sums)
     for _ in range(tries if n else 0):
         o = below(n, random)
         (start, k, stretch, size), d = mark(occurrences, o), document(occurrences, o)
         first, end = lay(cells, shapes, motifs, rates.change, start, k, stretch, -size)
         settle(rates, first, end, True)
         motifs.occupancy[k] -= 1
+        sums[k] -= shapes.log_stretch[stretch]
         new_start, new_k, new_stretch, current = start, k, stretch, 0.0
         for step in range(1 + STEPS):  # The first only weighs it as it is.
             if step:
@@ -104,14 +110,22 @@ def move_occurrences(process: Process, tries: int, held: int) -> None:
             if not _may_start(axis, d, new_start):
                 continue
             weight = _log_prior(shapes, motifs, new_k, new_stretch, size)
-            weight += _tilt(axis, motifs, d, new_start, new_k)
+            weight += pull(shapes, sums[new_k], shapes.log_stretch[new_stretch])
+            weight += tilt(axis, motifs, d, new_start, new_k)
             weight -= size * share_inside(axis, shapes, motifs, d, new_start, new_k, new_stretch)
             weight += worth(
                 cells, shapes, motifs, rates, background.echo, new_start, new_k, new_stretch, size
             )
-            if not step or log_uniform(random) < weight - current:
+            if step and not log_uniform(random) < weight - current:
+                continue
+            left, joined = motifs.occupancy[k], motifs.occupancy[new_k]
+            if new_k == k or (
+                admits(shapes, motifs, k, left + 1, left, random)
+                and admits(shapes, motifs, new_k, joined, joined + 1, random)
+            ):
                 start, k, stretch, current = new_start, new_k, new_stretch, weight
         motifs.occupancy[k] += 1
+        sums[k] += shapes.log_stretch[stretch]
         place(occurrences, o, d, start, k, stretch, size)
         lay(cells, shapes, motifs, rates.total, start, k, stretch, size)
 
@@ -140,7 +154,8 @@ def split_or_join(process: Process, tries: int, held: int) -> None:
     Every stretch is drawn anew from its prior.
     """
     cells, axis, shapes, motifs, occurrences, _, background, prior, rates = process
-    random = rates.random
+    random, sums = rates.random, rates.weight
+    sum_logs(process, sums)
     for _ in range(tries):
         reach = axis.length // 2 if uniform(random) < 0.5 else min(1, axis.length // 2)
         n, splitting = occurrences.n[0], uniform(random) < 0.5
@@ -177,18 +192,20 @@ def split_or_join(process: Process, tries: int, held: int) -> None:
         split = log(
             prior.rate[d] * seats * whole[2] * (2 * reach + 1) * before / ((before + 1) * near)
         )
-        first, end = cells.time.size, 0
+        first, end, change = cells.time.size, 0, 0.0
         for turn, (start, stretch, size) in enumerate((whole, one, two)):
             side = 1.0 if turn else -1.0
             split += side * log_gamma_density(size, motifs.size_shape[k], motifs.size_mean[k])
-            split += side * _tilt(axis, motifs, d, start, k)
+            split += side * tilt(axis, motifs, d, start, k)
             split -= side * size * share_inside(axis, shapes, motifs, d, start, k, stretch)
             a, b = lay(cells, shapes, motifs, rates.change, start, k, stretch, sign * side * size)
             first, end = min(first, a), max(end, b)
-        accepted = log_uniform(random) < sign * split + gain(
-            cells, rates, background.echo, first, end
-        )
+            change += sign * side * shapes.log_stretch[stretch]
+        ratio, had = sign * split + pull(shapes, sums[k], change), motifs.occupancy[k]
+        accepted = log_uniform(random) < ratio + gain(cells, rates, background.echo, first, end)
+        accepted = accepted and admits(shapes, motifs, k, had, had - 1 + 2 * splitting, random)
         settle(rates, first, end, accepted)
+        sums[k] += change * accepted
         if accepted and splitting:
             place(occurrences, o, d, one[0], k, one[1], one[2])
             place(occurrences, other, d, two[0], k, two[1], two[2])
@@ -232,7 +249,7 @@ def shift_motif(process: Process, k: int) -> None:
                 (start, _, stretch, size), d = mark(occurrences, o), document(occurrences, o)
                 if turn < 2:
                     size *= 2 * turn - 1
-                    ratio += (2 * turn - 1) * _tilt(axis, motifs, d, start, k)
+                    ratio += (2 * turn - 1) * tilt(axis, motifs, d, start, k)
                     lay(cells, shapes, motifs, rates.change, start, k, stretch, size)
                     ratio -= size * share_inside(axis, shapes, motifs, d, start, k, stretch)
 
@@ -253,7 +270,7 @@ def _may_start(axis: Axis, d: int, start: int) -> bool:
 
 
 @called
-def _tilt(axis: Axis, motifs: Motifs, d: int, start: int, k: int) -> float:
+def tilt(axis: Axis, motifs: Motifs, d: int, start: int, k: int) -> float:
     if motifs.tilt.shape[1] == 1:
         return 0.0
     return motifs.tilt[k, row_at(axis, d, start + axis.length // 2)]
@@ -285,7 +302,7 @@ def _free_slot(motifs: Motifs, random: Random) -> int:
 def _log_prior(shapes: Shapes, motifs: Motifs, k: int, stretch: int, size: float) -> float:
     middle = shapes.stretch.size // 2
     rigid = motifs.stretch_before[k, middle + 1] - motifs.stretch_before[k, middle]
-    of_stretch = log(rigid) - 0.5 * (log(shapes.stretch[stretch]) / motifs.spread[k]) ** 2
+    of_stretch = log(rigid) + step_log_weight(shapes, stretch, motifs.spread[k])
     return of_stretch + log_gamma_density(size, motifs.size_shape[k], motifs.size_mean[k])
 
 

@@ -6,6 +6,7 @@ from ...kernels.arrays import index, inner, kernel, log_rising, uniform
 from .arrays import Floats, Ints, Motifs, Prior, Process, Rates, Shapes
 from .draws import below, called, draw_from, first_at, gamma, log_uniform, normal
 from .rates import document, mark, share_inside
+from .stretches import accumulate_steps, log_normaliser, step_log_weight, steps_total
 
 FAINT = 1e-5  # Of a table's prior mass, this much is left out.
 CARRIES = 3  # tries for each bump in use
@@ -44,10 +45,7 @@ def render(motifs: Motifs, shapes: Shapes, k: int) -> None:
             before[lag + 1] = before[lag] + row[lag]
             motifs.lags_before[k, lag + 1] += before[lag + 1]
         motifs.words_before[k, w + 1] = motifs.words_before[k, w] + before[length]
-    total = _stretch_total(shapes, motifs.spread[k])
-    for s in range(shapes.stretch.size):
-        share = exp(_stretch_log_weight(shapes, s, motifs.spread[k])) / total
-        motifs.stretch_before[k, s + 1] = motifs.stretch_before[k, s] + share
+    accumulate_steps(shapes, motifs, k)
 
 
 @kernel
@@ -211,10 +209,7 @@ def draw_sizes(process: Process, learn: bool) -> None:
                 if log_uniform(random) < proposed - current + belief:
                     x, current = y, proposed
             values[k] = exp(x)
-        total = _stretch_total(shapes, motifs.spread[k])
-        for s in range(shapes.stretch.size):
-            share = exp(_stretch_log_weight(shapes, s, motifs.spread[k])) / total
-            motifs.stretch_before[k, s + 1] = motifs.stretch_before[k, s] + share
+        accumulate_steps(shapes, motifs, k)
         shape, m = motifs.size_shape[k], 0
         for o in range(n):
             if occurrences.kind[o] == k:
@@ -229,9 +224,11 @@ def _fit(
 ) -> float:
     """The log likelihood, up to a constant, of the motif's number in this row."""
     if row == SPREAD:
-        total = -events.size * log(_stretch_total(shapes, motifs.spread[k]))
+        accumulate_steps(shapes, motifs, k)
+        total = -events.size * log(steps_total(shapes, motifs.spread[k]))
+        total -= log_normaliser(shapes, motifs, k, events.size)
         for s in range(shapes.stretch.size):
-            total += steps[s] * _stretch_log_weight(shapes, s, motifs.spread[k])
+            total += steps[s] * step_log_weight(shapes, s, motifs.spread[k])
         return total
     shape = motifs.size_shape[k]
     scale, total = motifs.size_mean[k] / shape, -events.size * lgamma(shape)
@@ -241,17 +238,4 @@ def _fit(
         total -= (shape + events[m]) * (whole if inside[m] == 1 else log1p(scale * inside[m]))
         if row == SIZE_SHAPE:
             total += lgamma(shape + events[m])
-    return total
-
-
-@inner
-def _stretch_log_weight(shapes: Shapes, s: int, spread: float) -> float:
-    return -0.5 * (log(shapes.stretch[s]) / spread) ** 2
-
-
-@called
-def _stretch_total(shapes: Shapes, spread: float) -> float:
-    total = 0.0
-    for s in range(shapes.stretch.size):
-        total += exp(_stretch_log_weight(shapes, s, spread))
     return total

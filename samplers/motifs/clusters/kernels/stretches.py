@@ -1,0 +1,82 @@
+"""The prior of a motif's stretches: a Normal on the steps, with their logs' sum held near 0."""
+
+from math import cos, exp, log, pi, sqrt
+
+from ...kernels.arrays import inner, kernel
+from .arrays import Floats, Motifs, Process, Random, Shapes
+from .draws import called, log_uniform
+
+PERIOD = 8.0  # of the quadrature, in standard deviations of the sum
+
+
+@inner
+def step_log_weight(shapes: Shapes, s: int, spread: float) -> float:
+    return -0.5 * (shapes.log_stretch[s] / spread) ** 2
+
+
+@called
+def steps_total(shapes: Shapes, spread: float) -> float:
+    total = 0.0
+    for s in range(shapes.stretch.size):
+        total += exp(step_log_weight(shapes, s, spread))
+    return total
+
+
+@called
+def accumulate_steps(shapes: Shapes, motifs: Motifs, k: int) -> None:
+    total = steps_total(shapes, motifs.spread[k])
+    for s in range(shapes.stretch.size):
+        share = exp(step_log_weight(shapes, s, motifs.spread[k])) / total
+        motifs.stretch_before[k, s + 1] = motifs.stretch_before[k, s] + share
+
+
+@called
+def sum_logs(process: Process, sums: Floats) -> None:
+    """By slot, of its occurrences' stretches."""
+    occurrences = process.occurrences
+    for k in range(process.motifs.occupancy.size):
+        sums[k] = 0.0
+    for o in range(occurrences.n[0]):
+        sums[occurrences.kind[o]] += process.shapes.log_stretch[occurrences.form[o]]
+
+
+@inner
+def pull(shapes: Shapes, logs: float, change: float) -> float:
+    """What this change to a motif's sum of logs adds to the log prior."""
+    return -change * (logs + change / 2) / shapes.slack**2
+
+
+@called
+def log_normaliser(shapes: Shapes, motifs: Motifs, k: int, n: int) -> float:
+    """log E exp(-(sum / slack)² / 2) of n free stretches, from their characteristic function."""
+    if n == 0 or shapes.slack > 1e9:
+        return 0.0
+    before, variance = motifs.stretch_before[k], shapes.slack**2
+    for s in range(shapes.stretch.size):
+        variance += n * (before[s + 1] - before[s]) * shapes.log_stretch[s] ** 2
+    spacing = 2 * pi / (PERIOD * sqrt(variance))
+    t, total, term = 0.0, 0.5, 1.0
+    while abs(term) > 1e-10:
+        t, one = t + spacing, 0.0
+        for s in range(shapes.stretch.size):
+            one += (before[s + 1] - before[s]) * cos(t * shapes.log_stretch[s])
+        term = one**n * exp(-0.5 * (t * shapes.slack) ** 2)
+        total += term
+    return log(total * spacing * shapes.slack * sqrt(2 / pi))
+
+
+@called
+def admits(shapes: Shapes, motifs: Motifs, k: int, n: int, new_n: int, random: Random) -> bool:
+    """The normaliser's part of a Metropolis test. It is dear and near 1, so it is made last."""
+    ratio = log_normaliser(shapes, motifs, k, n) - log_normaliser(shapes, motifs, k, new_n)
+    return log_uniform(random) <= ratio
+
+
+@kernel
+def log_anchor(process: Process) -> float:
+    """What holding the sums adds to the log density of free stretches."""
+    shapes, motifs, sums, total = process.shapes, process.motifs, process.rates.weight, 0.0
+    sum_logs(process, sums)
+    for k in range(motifs.occupancy.size):
+        total += pull(shapes, 0.0, sums[k]) - log_normaliser(shapes, motifs, k, motifs.occupancy[k])
+    return total

@@ -1,0 +1,91 @@
+"""What the first part of warm-up mends, since the exact moves would take too long over it."""
+
+from itertools import compress
+
+import numpy as np
+
+from .chain import ClusterChain, move_bursts
+from .evidence import evidence, gains
+from .kernels.tables import render_all
+from .proposals import FEWEST_OCCURRENCES
+from .sketches import LEAST_RESCALING, detect, forget, introduce, sketch_of
+
+TURN = 4  # draws between two of the dearer repairs
+OFF_SCALE = 2.5  # standard errors of a motif's mean log stretch
+FITS = 0.95  # of a rescaled table
+SEEDLING, GROWING = 8, 5  # events of a word with which a table is grown; draws for each doubling
+
+
+def repair(chain: ClusterChain, draw: int) -> None:
+    turn, past = divmod(draw, TURN)
+    if past == TURN - 1 and chain.state.slots.size:
+        (fill_in, regrow, rescale, prune)[turn % 4](chain)
+    weed(chain)
+
+
+def weed(chain: ClusterChain) -> None:
+    """Drop the occurrences that only stand in for a burst, which are slow to die by themselves."""
+    state = chain.state
+    if state.slots.size and state.layout.geometry.bursts and not (kept := gains(state) > 0).all():
+        found = state.read(state.occurrences)
+        state.write("occurrences", found._make(column[kept] for column in found))
+        chain.rebuild()
+        move_bursts(chain)
+
+
+def fill_in(chain: ClusterChain) -> None:
+    """Add the occurrences that the first, rough tables missed."""
+    slots = chain.state.slots
+    detect(chain, slots, chain.state.motifs.occupancy[slots])
+
+
+def regrow(chain: ClusterChain) -> None:
+    """Draw the tables from a few of each word's events, and then from twice as many at a time.
+
+    Three sharp bumps fit as well as a smooth one and cost far more, but no move joins three. Few
+    events cannot hold them up, and more bring back those that are needed.
+    """
+    motifs, n_widths = chain.state.motifs, len(chain.state.layout.geometry.bump_widths)
+    counts, most = motifs.counts.copy(), SEEDLING
+    events = counts.sum(axis=2, keepdims=True)
+    while n_widths > 1 and most < 2 * events.max():
+        kept = counts * np.minimum(most / np.maximum(events, 1), 1)
+        motifs.counts[:] = kept + chain.rng.random(counts.shape)
+        # Each event needs a bump that reaches it.
+        motifs.bumps[..., n_widths - 1 :: n_widths] += 1e-6 * (motifs.counts > 1e9 * motifs.table)
+        render_all(chain.state.process)
+        for _ in range(GROWING):
+            chain.draw_bumps()
+            chain.draw_tables()
+        most *= 2
+    chain.rebuild()
+
+
+def rescale(chain: ClusterChain) -> None:
+    """With free stretches, a table that is too long fits as well if every occurrence is too fast.
+
+    Only their prior tells the two apart, and no move changes all of them at once.
+    """
+    state, slots = chain.state, chain.state.slots
+    mean = state.mean_log_stretch[slots]
+    error = state.motifs.spread[slots] / np.sqrt(state.motifs.occupancy[slots])
+    off = slots[np.abs(mean) > np.maximum(LEAST_RESCALING, OFF_SCALE * error)]
+    sketches = [sketch_of(chain, k) for k in off]
+    # One that would then overflow its window is stretched with reason.
+    whole = [one.counts.sum() for one in sketches] > FITS * state.motifs.counts[off].sum((1, 2))
+    if whole.any():
+        forget(chain, off[whole])
+        introduce(chain, list(compress(sketches, whole)))
+
+
+def prune(chain: ClusterChain) -> None:
+    """Motifs without evidence go, the weaker half at a time, since copies share their credit."""
+    slots = chain.state.slots
+    while (slots := slots[chain.state.motifs.occupancy[slots] > 0]).size:
+        support = evidence(chain.state)[slots]
+        support[chain.state.motifs.occupancy[slots] < FEWEST_OCCURRENCES] = -np.inf
+        if not (idle := np.count_nonzero(support < 0)):
+            return
+        weakest, slots = np.split(slots[np.argsort(support, kind="stable")], [(idle + 1) // 2])
+        forget(chain, weakest)
+        chain.advance(2)

@@ -1,0 +1,33 @@
+"""How often a sweep makes each move."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+
+class Schedule(NamedTuple):
+    """Among few events more is in doubt, and the tables cost more than the occurrences do.
+
+    Among many, occurrences and tables fix each other firmly.
+    """
+
+    births: float  # tries for each window's worth of events
+    splits: float  # likewise
+    visits: float  # to each occurrence
+    shifts: float  # of each motif
+    trades: float  # a factor on those between bumps
+    background: float  # the chance of each move that looks at all events
+
+    @classmethod
+    def of(cls, n_events: int) -> Self:
+        n = max(n_events, 1)
+        effort = float(np.clip(16_000 / n, 1, 4))
+        doubt = float(np.clip((22_000 / n) ** 2, 0.15, 2))
+        return cls(
+            births=max(effort, doubt),
+            splits=max(effort, 2 * doubt),
+            visits=doubt,
+            shifts=doubt**2 / 2,
+            trades=max(2 * doubt, 1.0),
+            background=min(2 * doubt, 1.0),
+        )

@@ -1,0 +1,82 @@
+"""States in which plain moves would hold a chain for thousands of sweeps."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from stretto.models.motifs import MotifData
+from stretto.models.motifs.clusters.process import Clusters
+from stretto.models.motifs.model import motif_model
+from stretto.samplers.motifs import ClusterStep
+from stretto.samplers.motifs.clusters.chain import MOVES, part_twins
+from stretto.samplers.motifs.clusters.repairs import regrow
+from stretto.samplers.motifs.clusters.sketches import Sketch, introduce
+
+WORDS, LENGTH, APART = 6, 12, 40
+
+
+def started(model, table, sizes):
+    """A chain that holds the true table, and one occurrence for each of these sizes."""
+    rng, starts = np.random.default_rng(0), APART * (1 + np.arange(len(sizes)))
+    start = starts.repeat(rng.poisson(sizes))
+    word, lag = np.divmod(rng.choice(table.size, start.size, p=table.ravel()), table.shape[1])
+    time, span = start + lag, starts[-1] + APART
+    order = np.lexsort((word, time))
+    rows = 0 * time, time[order], word[order]
+    data = MotifData(*rows, np.array([span]), "abcdef", LENGTH, 8)
+    step, zeros = ClusterStep(model=model(data)), 0 * starts
+    point = dict(step.start)
+    chain = step.search(data, point, rng).finish(MOVES)
+    lead = (table.shape[1] - LENGTH) // 2
+    introduce(chain, [Sketch(table[:, lead : lead + LENGTH] * time.size, np.mean(sizes))])
+    chain.state.write("occurrences", Clusters(zeros, starts + lead, zeros, zeros + 6, sizes))
+    chain.state.background.echo[:], chain.state.background.share[:] = 1e-6, 1e-3
+    chain.rebuild()
+    return chain, step.updater(point, rng)
+
+
+def sweep(width, lags=LENGTH):
+    centres = np.linspace(0.2, 0.8, WORDS)[:, None] * lags
+    table = np.exp(-0.5 * ((np.arange(lags) - centres.round()) / width) ** 2)
+    return table / table.sum()
+
+
+@pytest.mark.parametrize(("width", "sharp_share"), [(0.8, 0.0), (0.01, 1.0)])
+def test_a_regrown_table_has_sharp_bumps_only_where_it_is_sharp(width, sharp_share):
+    chain, _ = started(motif_model, sweep(width), np.full(100, 40.0))
+    bumps = chain.state.motifs.bumps[0]
+    bumps[:], bumps[:, ::4] = 0, sweep(width)
+    chain.rebuild()
+    chain.draw_owners()
+    regrow(chain)
+    assert bumps[:, ::4].sum() == pytest.approx(sharp_share, abs=0.05)
+    assert np.abs(chain.state.motifs.table[0] - sweep(width)).sum() < 0.08  # of 4,000 events
+
+
+@pytest.mark.parametrize("error", [1, 2])
+def test_a_large_occurrence_is_two_as_often_as_its_count_says(edited, error):
+    """With twice the true rate of starts, the same test must fail."""
+    model = edited(
+        ('pm.LogNormal("size_mean", np.log(20), 1.0, dims="slot")', "100"),
+        ('pm.LogNormal("size_shape", np.log(4), 0.3, dims="slot")', "20"),
+        ("stretch_spread=pm", "stretch_spread=0.01,  # pm"),
+        ("echo=pm", "# echo=pm"),
+    )
+    chain, _ = started(model, sweep(0.8), np.r_[np.full(9, 100.0), 200])
+    state, doubled = chain.state, []
+    count = np.count_nonzero(state.layout.geometry.data.time >= 10 * APART)
+    one, two = (stats.nbinom.pmf(count, shape, 20 / 120) for shape in (20, 40))
+    rate = 2 * one / two  # for even odds, since a Poisson process gives two a factor of rate / 2
+    state.prior.rate[:], chain.moves = error * rate, (part_twins,)
+    for _ in range(2000):
+        chain.advance(1)
+        doubled.append(np.count_nonzero(state.read(state.occurrences).start == 10 * APART) - 1)
+    assert (abs(np.mean(doubled) - 0.5) < 0.04) == (error == 1)
+
+
+@pytest.mark.parametrize("anchored", [True, False])
+def test_a_motif_does_not_outgrow_its_length_by_stretching_every_occurrence(edited, anchored):
+    model = edited(*[("stretch_slack=0.2,", "")] * (not anchored))
+    chain, update = started(model, sweep(3.0, lags=18), np.full(30, 80.0))
+    chain.advance(300, update)
+    assert (chain.state.mean_log_stretch[0] < 0.04) == anchored
