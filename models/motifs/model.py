@@ -56,7 +56,7 @@ def motif_model(data: MotifData) -> pm.Model:
             # Their shares of η: a sharp cell needs a dozen events to be believed.
             bump_shares=np.array([0.0001, 0.1999, 0.4, 0.4]),
             # log stretch[o] ~ Normal(0, stretch_spread[k])
-            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.08), 0.2, dims="slot"),
+            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.1), 0.6, dims="slot"),
             # Σ over a motif's occurrences of log stretch[o] is held at 0, give or take this much.
             # Else a motif could outgrow its length, by stretching every occurrence.
             stretch_slack=0.2,
