@@ -21,11 +21,10 @@ class Schedule(NamedTuple):
     @classmethod
     def of(cls, n_events: int) -> Self:
         n = max(n_events, 1)
-        effort = float(np.clip(16_000 / n, 1, 4))
         doubt = float(np.clip((22_000 / n) ** 2, 0.15, 2))
         return cls(
-            births=max(effort, doubt),
-            splits=max(effort, 2 * doubt),
+            births=max(float(np.clip(16_000 / n, 1, 4)), doubt),
+            splits=2 * doubt,
             visits=doubt,
             shifts=doubt**2 / 2,
             trades=max(2 * doubt, 1.0),

@@ -16,9 +16,10 @@ from stretto.samplers.motifs.clusters.step import SKETCHES
 from .problem import Problem
 from .summary.mixing import LEAST_ESS, rates
 
-DRAWS = 300
-# Chains go on for more draws if that is likely to make them mix.
-MORE_DRAWS, MOST_DRAWS, HOPE = 150, 1_800, 1.5
+# The first draws, and those by which chains go on while that is likely to make them mix.
+DRAWS, MORE_DRAWS = 300, 150
+BRIEF = 150, 50  # the same for costly draws after a search, which leaves the chains less to do
+MOST_DRAWS, HOPE = 1_800, 1.5
 MOST_WORK, COSTLY_DRAW = 50_000_000, 150_000  # events times sweeps
 MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
@@ -35,14 +36,16 @@ def sample(run: Run, problem: Problem, scouts: dict[str, Any]) -> Chains:
         rehearse=not scouts or run.earlier is not None,
     )
     work = run.events.total * problem.step.sweeps
-    brief = problem.searches and work >= COSTLY_DRAW  # A search leaves the chains less to do.
-    usual = MORE_DRAWS if brief else DRAWS
+    brief = problem.searches and work >= COSTLY_DRAW
+    usual, more = BRIEF if brief else (DRAWS, MORE_DRAWS)
     most = float(np.clip(MOST_WORK / work, 2 * usual, MOST_DRAWS))
     chains = until(
         _as_sampled(run.earlier.chains) if run.earlier else None, run.settings["draws"] or usual
     )
-    while run.settings["draws"] is None and _worth_extending(chains, most, not brief):
-        chains = until(chains, chains.draws + MORE_DRAWS)
+    while run.settings["draws"] is None and chains.draws + more <= most:
+        if not _worth_extending(chains, most, for_fit=not brief):
+            break
+        chains = until(chains, chains.draws + more)
     return replace(chains, last_points=[problem.snapshots.last(p) for p in chains.last_points])
 
 
@@ -81,4 +84,4 @@ def _worth_extending(chains: Chains, most: float, for_fit: bool) -> bool:
         in_the_end = 1 + (r_hat - 1) * chains.draws / most / HOPE  # Its excess falls as 1 / draws.
         return in_the_end <= MAX_R_HAT and (r_hat > MAX_R_HAT - MARGIN or ess < enough)
 
-    return chains.draws + MORE_DRAWS <= most and any(nearly(*one) for one in judged)
+    return any(nearly(*one) for one in judged)

@@ -79,14 +79,17 @@ def draw_owners(process: Process) -> None:
     for e in range(index(owner.size)):
         i, steady, left = index(cells.of_event[e]), owner[e] == STEADY, ticket[e]
         w, knot = index(cells.word[i]), index(cells.knot[i])
-        for scale in range(index(cells.past.shape[1])):
-            left -= background.echo[w, scale + index(1)] * cells.past[i, scale]
-            if steady & (left <= 0) & (cells.past[i, scale] > 0):
-                owner[e], steady = ECHO - 1 - scale, False
-                background.echo_counts[w, scale + index(1)] += 1
-        earlier = (1 - cells.onward[i]) * background.height[w, knot]
-        earlier *= background.level[w] * background.lift[index(cells.row[i])]
-        background.knot_counts[w, knot + index(left > earlier)] += steady
+        level = background.level[w] * background.lift[index(cells.row[i])]
+        earlier = level * (1 - cells.onward[i]) * background.height[w, knot]
+        left -= earlier + level * cells.onward[i] * background.height[w, knot + index(1)]
+        if steady & (left > 0):
+            for scale in range(index(cells.past.shape[1])):
+                left -= background.echo[w, scale + index(1)] * cells.past[i, scale]
+                if left <= 0:
+                    owner[e], steady = ECHO - 1 - scale, False
+                    background.echo_counts[w, scale + index(1)] += 1
+                    break
+        background.knot_counts[w, knot + index(ticket[e] > earlier)] += steady
         background.steady_counts[w] += steady
 
 
