@@ -54,7 +54,7 @@ def small_model(data: MotifData) -> pm.Model:
             size_shape=pm.LogNormal("size_shape", np.log(3), 0.6, dims="slot"),
             bump_widths=[0, 0.7],
             stretch_spread=pm.LogNormal("stretch_spread", np.log(0.2), 0.7, dims="slot"),
-            stretch_slack=0.15,
+            stretch_slack=0.02,
             steadiness=pm.LogNormal("steadiness", np.log(2), 0.7),
             echo=pm.Gamma("echo", 2.0, pm.Gamma("quiet", 20, 0.5), dims=("word", "echo_scale")),
             burst_rate=pm.Gamma("burst_rate", 1.0, 3.0, dims=("word", "burst_width")),

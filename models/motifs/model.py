@@ -57,9 +57,9 @@ def motif_model(data: MotifData) -> pm.Model:
             bump_shares=np.array([0.0001, 0.1999, 0.4, 0.4]),
             # log stretch[o] ~ Normal(0, stretch_spread[k])
             stretch_spread=pm.LogNormal("stretch_spread", np.log(0.1), 0.6, dims="slot"),
-            # Σ over a motif's occurrences of log stretch[o] is held at 0, give or take this much.
-            # Else a motif could outgrow its length, by stretching every occurrence.
-            stretch_slack=0.2,
+            # How far a motif's mean log stretch may lie from 0. If it were free, a motif could
+            # outgrow the length that was asked for, by stretching all its occurrences.
+            stretch_slack=0.008,
             # How closely each word keeps to the slow drift that all share.
             steadiness=pm.LogNormal("steadiness", np.log(5), 1.5),
             # The further events of its word that one sets off, at each scale of delay.

@@ -23,7 +23,6 @@ from .distributions import (
 
 # Where a line is left out. Sizes of so small a shape are like a CRP's: many small, and a few large.
 SIZE_MEAN, SIZE_SHAPE, BURST_SIZE = 10.0, 0.5, 5.0
-LEAST_SLACK = 0.1  # about one step of stretch; with less, no stretch could change by itself
 
 
 def timed_events(
@@ -66,8 +65,8 @@ def timed_events(
     widths = (0.0,) if bump_widths is None else tuple(map(float, bump_widths))
     if not widths or not all(0 <= width < np.inf for width in widths):
         raise ValueError(f"bump_widths must be numbers of bins from 0 up, not {bump_widths}.")
-    if not (isinstance(stretch_slack, Real) and stretch_slack >= LEAST_SLACK):
-        raise ValueError(f"stretch_slack must be a number from {LEAST_SLACK} up.")
+    if not (isinstance(stretch_slack, Real) and stretch_slack >= 0):
+        raise ValueError("stretch_slack must be a plain number, from 0 up.")
     slack = np.inf if stretch_spread is None else float(stretch_slack)
     kept = (part is not None for part in (stretch_spread, steadiness, echo, burst_rate))
     geometry, n_words = Geometry(data, widths, *kept, stretch_slack=slack), len(data.words)

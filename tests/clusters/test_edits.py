@@ -126,7 +126,7 @@ def test_pymc_samples_predicts_and_prints_the_model_by_itself(edited):
     assert np.unique(trace["posterior"]["background_effect"]).size == 5
 
 
-@pytest.mark.parametrize("slack", ["0", 'pm.HalfNormal("slack")'])
-def test_the_slack_of_stretches_is_a_number_that_lets_them_move(edited, slack):
-    with pytest.raises(StrettoError, match=r"stretch_slack must be a number from 0\.1"):
-        edited(("stretch_slack=0.2", f"stretch_slack={slack}"))(DATA)
+@pytest.mark.parametrize("slack", ["-1", 'pm.HalfNormal("slack")'])
+def test_the_slack_of_stretches_is_a_plain_number(edited, slack):
+    with pytest.raises(StrettoError, match="stretch_slack must be a plain number"):
+        edited(("stretch_slack=0.008", f"stretch_slack={slack}"))(DATA)

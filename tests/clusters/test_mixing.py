@@ -76,7 +76,7 @@ def test_a_large_occurrence_is_two_as_often_as_its_count_says(edited, error):
 
 @pytest.mark.parametrize("anchored", [True, False])
 def test_a_motif_does_not_outgrow_its_length_by_stretching_every_occurrence(edited, anchored):
-    model = edited(*[("stretch_slack=0.2,", "")] * (not anchored))
+    model = edited(*[("stretch_slack=0.008,", "")] * (not anchored))
     chain, update = started(model, sweep(3.0, lags=18), np.full(30, 80.0))
     chain.advance(300, update)
     assert (chain.state.mean_log_stretch[0] < 0.04) == anchored

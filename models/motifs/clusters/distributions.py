@@ -102,7 +102,8 @@ class Occurrences(ClusterVariable):
         while (again := left[motif]).any():
             form[again] = draw_columns(rng, geometry.stretch_probabilities(spread), motif[again])
             sums = np.bincount(motif, np.log(geometry.stretches[form]), spread.size)
-            left &= rng.random(spread.size) > np.exp(geometry.tautness(sums))
+            seats = np.bincount(motif, minlength=spread.size)
+            left &= rng.random(spread.size) > np.exp(geometry.tautness(sums, seats))
         return form
 
     def density(self, value: NDArray, *parameters: NDArray) -> float:

@@ -81,9 +81,9 @@ class Geometry:
         return weights / weights.sum(axis=-1, keepdims=True)
 
     def log_anchor(self, form: NDArray, spread: float) -> float:
-        """What it adds to the log density of one motif's stretches that their logs sum to about 0.
+        """What it adds to the log density of one motif's stretches that their mean log is near 0.
 
-        The factor is exp(-(sum / slack)² / 2), over its mean under free stretches.
+        The factor is exp(`tautness`), over its mean under free stretches.
         """
         if np.isinf(self.stretch_slack):
             return 0.0
@@ -92,10 +92,13 @@ class Geometry:
             np.fft.rfft(self.stretch_probabilities(spread), size) ** form.size, size
         )
         sums = np.linspace(logs[0], logs[-1], size) * form.size
-        return self.tautness(logs[form].sum()) - np.log(chances @ np.exp(self.tautness(sums)))
+        mean = chances @ np.exp(self.tautness(sums, form.size))
+        return self.tautness(logs[form].sum(), form.size) - np.log(mean)
 
-    def tautness(self, summed: Any) -> Any:
-        return -0.5 * (summed / self.stretch_slack) ** 2
+    def tautness(self, summed: Any, n: Any) -> Any:
+        """For the sum of n logs. It has one step of leeway besides, or none could change alone."""
+        leeway = np.log(2) / STRETCH_STEPS + np.maximum(n, 1) * self.stretch_slack
+        return -0.5 * (summed / leeway) ** 2
 
     def lag_at(self, offset: NDArray, stretch: NDArray) -> NDArray:
         """The point of the table that an occurrence has reached, this long after its start."""

@@ -62,9 +62,9 @@ def regrow(chain: ClusterChain) -> None:
 
 
 def rescale(chain: ClusterChain) -> None:
-    """With free stretches, a table that is too long fits as well if every occurrence is too fast.
+    """A table that is too long, with every occurrence too fast, fits as well as the right one.
 
-    Only their prior tells the two apart, and no move changes all of them at once.
+    Only the stretches' prior tells them apart, and no move changes all of them at once.
     """
     state, slots = chain.state, chain.state.slots
     mean = state.mean_log_stretch[slots]

@@ -54,7 +54,7 @@ class Axis(NamedTuple):
 class Shapes(NamedTuple):
     stretch: Floats
     log_stretch: Floats
-    slack: float  # how far from 0 those of one motif may sum; infinite if they are free
+    slack: float  # how far from 0 one motif's mean may lie; infinite if they are free
     earliest: Longs  # by stretch: its window's first bin, from the start
     extent: Longs  # by stretch: its window's bins
     edge_lag: Ints  # stretch by bin + 1: the lag that is reached when the bin begins

@@ -71,7 +71,7 @@ def births_and_deaths(process: Process, tries: int, held: int) -> None:
         birth -= size * share_inside(axis, shapes, motifs, d, start, k, stretch)
         change, seats = sign * shapes.log_stretch[stretch], motifs.occupancy[k]
         ratio = sign * birth + gain(cells, rates, background.echo, first, end)
-        accepted = log_uniform(random) < ratio + pull(shapes, sums[k], change)
+        accepted = log_uniform(random) < ratio + pull(shapes, sums[k], seats, change, 1 - 2 * dying)
         accepted = accepted and admits(shapes, motifs, k, seats, seats + 1 - 2 * dying, random)
         settle(rates, first, end, accepted)
         sums[k] += change * accepted
@@ -110,7 +110,8 @@ def move_occurrences(process: Process, tries: int, held: int) -> None:
             if not _may_start(axis, d, new_start):
                 continue
             weight = _log_prior(shapes, motifs, new_k, new_stretch, size)
-            weight += pull(shapes, sums[new_k], shapes.log_stretch[new_stretch])
+            seats, change = motifs.occupancy[new_k], shapes.log_stretch[new_stretch]
+            weight += pull(shapes, sums[new_k], seats, change, wide(1))
             weight += tilt(axis, motifs, d, new_start, new_k)
             weight -= size * share_inside(axis, shapes, motifs, d, new_start, new_k, new_stretch)
             weight += worth(
@@ -118,10 +119,10 @@ def move_occurrences(process: Process, tries: int, held: int) -> None:
             )
             if step and not log_uniform(random) < weight - current:
                 continue
-            left, joined = motifs.occupancy[k], motifs.occupancy[new_k]
+            left = motifs.occupancy[k]
             if new_k == k or (
                 admits(shapes, motifs, k, left + 1, left, random)
-                and admits(shapes, motifs, new_k, joined, joined + 1, random)
+                and admits(shapes, motifs, new_k, seats, seats + 1, random)
             ):
                 start, k, stretch, current = new_start, new_k, new_stretch, weight
         motifs.occupancy[k] += 1
@@ -201,9 +202,10 @@ def split_or_join(process: Process, tries: int, held: int) -> None:
             a, b = lay(cells, shapes, motifs, rates.change, start, k, stretch, sign * side * size)
             first, end = min(first, a), max(end, b)
             change += sign * side * shapes.log_stretch[stretch]
-        ratio, had = sign * split + pull(shapes, sums[k], change), motifs.occupancy[k]
+        had, more = motifs.occupancy[k], 2 * splitting - 1
+        ratio = sign * split + pull(shapes, sums[k], had, change, more)
         accepted = log_uniform(random) < ratio + gain(cells, rates, background.echo, first, end)
-        accepted = accepted and admits(shapes, motifs, k, had, had - 1 + 2 * splitting, random)
+        accepted = accepted and admits(shapes, motifs, k, had, had + more, random)
         settle(rates, first, end, accepted)
         sums[k] += change * accepted
         if accepted and splitting:

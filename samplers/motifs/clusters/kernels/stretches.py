@@ -1,4 +1,4 @@
-"""The prior of a motif's stretches: a Normal on the steps, with their logs' sum held near 0."""
+"""The prior of a motif's stretches: a Normal on the steps, with their mean log held near 0."""
 
 from math import cos, exp, log, pi, sqrt
 
@@ -7,6 +7,7 @@ from .arrays import Floats, Motifs, Process, Random, Shapes
 from .draws import called, log_uniform
 
 PERIOD = 8.0  # of the quadrature, in standard deviations of the sum
+FREE = 1e9  # A greater slack holds nothing.
 
 
 @inner
@@ -41,17 +42,27 @@ def sum_logs(process: Process, sums: Floats) -> None:
 
 
 @inner
-def pull(shapes: Shapes, logs: float, change: float) -> float:
-    """What this change to a motif's sum of logs adds to the log prior."""
-    return -change * (logs + change / 2) / shapes.slack**2
+def _leeway(shapes: Shapes, n: int) -> float:
+    """Of the sum of n logs."""
+    return shapes.log_stretch[1] - shapes.log_stretch[0] + n * shapes.slack
+
+
+@called
+def pull(shapes: Shapes, logs: float, n: int, change: float, more: int) -> float:
+    """What it adds to the log prior if a motif of n occurrences gets `more`, and its sum changes."""
+    if shapes.slack > FREE:
+        return 0.0
+    before, after = logs / _leeway(shapes, n), (logs + change) / _leeway(shapes, n + more)
+    return (before**2 - after**2) / 2
 
 
 @called
 def log_normaliser(shapes: Shapes, motifs: Motifs, k: int, n: int) -> float:
-    """log E exp(-(sum / slack)² / 2) of n free stretches, from their characteristic function."""
-    if n == 0 or shapes.slack > 1e9:
+    """log E exp(-(sum / leeway)² / 2) of n free stretches, from their characteristic function."""
+    if n == 0 or shapes.slack > FREE:
         return 0.0
-    before, variance = motifs.stretch_before[k], shapes.slack**2
+    before, leeway = motifs.stretch_before[k], _leeway(shapes, n)
+    variance = leeway**2
     for s in range(shapes.stretch.size):
         variance += n * (before[s + 1] - before[s]) * shapes.log_stretch[s] ** 2
     spacing = 2 * pi / (PERIOD * sqrt(variance))
@@ -60,9 +71,9 @@ def log_normaliser(shapes: Shapes, motifs: Motifs, k: int, n: int) -> float:
         t, one = t + spacing, 0.0
         for s in range(shapes.stretch.size):
             one += (before[s + 1] - before[s]) * cos(t * shapes.log_stretch[s])
-        term = one**n * exp(-0.5 * (t * shapes.slack) ** 2)
+        term = one**n * exp(-0.5 * (t * leeway) ** 2)
         total += term
-    return log(total * spacing * shapes.slack * sqrt(2 / pi))
+    return log(total * spacing * leeway * sqrt(2 / pi))
 
 
 @called
@@ -78,5 +89,6 @@ def log_anchor(process: Process) -> float:
     shapes, motifs, sums, total = process.shapes, process.motifs, process.rates.weight, 0.0
     sum_logs(process, sums)
     for k in range(motifs.occupancy.size):
-        total += pull(shapes, 0.0, sums[k]) - log_normaliser(shapes, motifs, k, motifs.occupancy[k])
+        n = motifs.occupancy[k]
+        total += pull(shapes, 0.0, n, sums[k], 0) - log_normaliser(shapes, motifs, k, n)
     return total

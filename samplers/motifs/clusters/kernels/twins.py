@@ -45,7 +45,7 @@ def part_twins(process: Process, order: Longs, held: int) -> None:
         split -= (two - one) * share_inside(axis, shapes, motifs, d, start, k, stretch)
         first, end = lay(cells, shapes, motifs, rates.change, start, k, stretch, sign * (two - one))
         change = sign * shapes.log_stretch[stretch]
-        ratio = sign * split + pull(shapes, sums[k], change)
+        ratio = sign * split + pull(shapes, sums[k], seats, change, sign)
         accepted = log_uniform(random) < ratio + gain(cells, rates, background.echo, first, end)
         accepted = accepted and admits(shapes, motifs, k, seats, seats + sign, random)
         settle(rates, first, end, accepted)
