@@ -55,8 +55,9 @@ def motif_model(data: MotifData) -> pm.Model:
             bump_widths=np.array([0, 0.8, 1.6, 3.2]) * max(1, data.length / 30),
             # Their shares of η: a sharp cell needs a dozen events to be believed.
             bump_shares=np.array([0.0001, 0.1999, 0.4, 0.4]),
-            # log stretch[o] ~ Normal(0, stretch_spread[k])
-            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.1), 0.6, dims="slot"),
+            # log stretch[o] ~ Normal(0, stretch_spread[k]). Under a looser prior, the search more
+            # often cuts one motif into its fast and its slow occurrences.
+            stretch_spread=pm.LogNormal("stretch_spread", np.log(0.08), 0.2, dims="slot"),
             # How far a motif's mean log stretch may lie from 0. If it were free, a motif could
             # outgrow the length that was asked for, by stretching all its occurrences.
             stretch_slack=0.008,

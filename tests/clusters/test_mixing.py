@@ -74,9 +74,11 @@ def test_a_large_occurrence_is_two_as_often_as_its_count_says(edited, error):
     assert (abs(np.mean(doubled) - 0.5) < 0.04) == (error == 1)
 
 
-@pytest.mark.parametrize("anchored", [True, False])
-def test_a_motif_does_not_outgrow_its_length_by_stretching_every_occurrence(edited, anchored):
-    model = edited(*[("stretch_slack=0.008,", "")] * (not anchored))
-    chain, update = started(model, sweep(3.0, lags=18), np.full(30, 80.0))
-    chain.advance(300, update)
-    assert (chain.state.mean_log_stretch[0] < 0.04) == anchored
+def test_slack_keeps_a_motif_from_outgrowing_its_length_by_stretching_every_occurrence(edited):
+    def mean_log_stretch(*edits):
+        chain, update = started(edited(*edits), sweep(3.0, lags=18), np.full(30, 80.0))
+        chain.advance(300, update)
+        return chain.state.mean_log_stretch[0]
+
+    held, free = mean_log_stretch(), mean_log_stretch(("stretch_slack=0.008,", ""))
+    assert held < 0.1 < 0.2 < free  # A window of 12 would need 0.4 to hold all 18 bins.

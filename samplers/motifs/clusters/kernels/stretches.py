@@ -49,7 +49,7 @@ def _leeway(shapes: Shapes, n: int) -> float:
 
 @called
 def pull(shapes: Shapes, logs: float, n: int, change: float, more: int) -> float:
-    """What it adds to the log prior if a motif of n occurrences gets `more`, and its sum changes."""
+    """The gain in log prior if a motif of n occurrences gets `more`, and its sum changes."""
     if shapes.slack > FREE:
         return 0.0
     before, after = logs / _leeway(shapes, n), (logs + change) / _leeway(shapes, n + more)
