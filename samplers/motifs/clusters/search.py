@@ -137,8 +137,8 @@ class Search:
             self._settle(self.chain)
             prune(self.chain)
 
-    def sketches(self) -> list[Sketch]:
-        return [sketch_of(self.chain, k) for k in self.chain.state.slots]
+    def sketches(self, centre: bool = True) -> list[Sketch]:
+        return [sketch_of(self.chain, k, centre) for k in self.chain.state.slots]
 
     @property
     def score(self) -> float:

@@ -39,12 +39,13 @@ def from_arrays(rows: NDArray) -> list[Sketch]:
     return [Sketch(row[3:].reshape(int(row[2]), -1), row[0], row[1]) for row in rows]
 
 
-def sketch_of(chain: ClusterChain, k: int) -> Sketch:
-    """In the middle of its window, and at the stretch of its average occurrence."""
+def sketch_of(chain: ClusterChain, k: int, centre: bool = True) -> Sketch:
+    """With `centre`, in the middle of its window, and at the stretch of its average occurrence."""
     state = chain.state
-    stretch = np.exp(state.mean_log_stretch[k])
     counts = state.motifs.table[k] * state.motifs.counts[k].sum()
-    return Sketch(centred(counts, stretch), state.motifs.size_mean[k], state.motifs.spread[k])
+    if centre:
+        counts = centred(counts, np.exp(state.mean_log_stretch[k]))
+    return Sketch(counts, state.motifs.size_mean[k], state.motifs.spread[k])
 
 
 def centred(counts: NDArray, stretch: float = 1.0, length: int | None = None) -> NDArray:

@@ -16,7 +16,9 @@ from stretto.samplers.motifs.clusters.sketches import from_arrays, to_arrays
 from .problem import Problem, part_of
 
 SCOUTED_EVENTS = 50_000  # Of more, each chain searches a stretch: this many, or a 16th if more.
-POOLED_VETTING = 8  # rounds. A motif that is barely supported would die in some chains only.
+# Rounds in which the pooled motifs settle, for few events and for many. Else a barely supported one
+# would die in some chains only, and one that fills its window would take another place in each.
+LONG_VETTING, VETTING, FEW_EVENTS = 30, 8, 25_000
 
 
 def scout(run: Run, problem: Problem) -> dict[str, Any]:
@@ -54,11 +56,12 @@ def _pool(problem: Problem, settings: dict[str, Any], own: list[dict[str, Any]])
     rest = [one for sketches in others for one in sketches]
     offers = [one for one in rest if unlike(one, best)]
     lone = bool(others) and any(unlike(one, rest) for one in best)
-    if not (offers or lone):
+    few = problem.data.time.size <= FEW_EVENTS
+    if not (offers or lone or (few and best)):
         return to_arrays(best)
     search = problem.search(problem.data, 0, np.random.default_rng([settings["seed"], 2**30]))
     search.resume(best)
     if search.offer(offers):
         search.improve()
-    search.vet(POOLED_VETTING)
-    return to_arrays(search.sketches())
+    search.vet(LONG_VETTING if few else VETTING)
+    return to_arrays(search.sketches(centre=not few))
