@@ -50,6 +50,7 @@ def test_each_occurrence_has_its_stretch(rough):
     nearest = np.abs(likely["start"].to_numpy()[:, None] - planted["start"].to_numpy()).argmin(1)
     errors = np.log(likely["stretch"] / planted["stretch"].to_numpy()[nearest])
     assert np.sqrt(np.mean(errors**2)) < 0.12
+    assert fit.model["events"].owner.op.geometry.stretch_slack < 0.1
 
 
 def test_counts_agree_in_the_summary_the_table_and_the_trace(rough):

@@ -36,6 +36,12 @@ def test_a_fit_of_every_format_opens_and_goes_on(folder):
     assert len(longer.tables[fit.main_table]) == 1
 
 
+def test_a_fit_made_with_free_stretches_keeps_them(saved):
+    fit = stretto.open_fit(saved("motifs"))
+    assert fit.model["events"].owner.op.geometry.stretch_slack == np.inf
+    assert fit.model["events"].owner.op.geometry.stretched
+
+
 @pytest.mark.parametrize(
     "kind",
     [

@@ -75,7 +75,7 @@ def fit_motifs(
         "sweeps": None if sweeps is None else whole_number(sweeps, "--sweeps", 1),
         "slots": whole_number(slots, "--slots", 1),
         "paper": bool(paper),
-        "built_in": "clusters",
+        "built_in": "anchored",
         "keep_every": max(1, int((draws or DRAWS) // kept)),
     }
     stored = None

@@ -12,7 +12,7 @@ from stretto.data.covariates import from_arrays
 from stretto.data.events import Events
 from stretto.errors import StrettoError
 from stretto.inference.chains import Arrays
-from stretto.inference.model_file import ModelSource
+from stretto.inference.model_file import ModelSource, built_in_source
 from stretto.inference.tasks import PerProcess
 from stretto.models.motifs import MotifData
 from stretto.models.motifs.crp import motif_model as crp_model
@@ -201,7 +201,8 @@ class Problem:
 def _build(
     source: ModelSource, data: MotifData, sweeps: int | None, built_in: str
 ) -> tuple[pm.Model, MotifStep]:
-    paper, earlier = built_in == "paper", {"paper": printed_model, "crp": crp_model}
+    paper = built_in == "paper"
+    earlier = {"paper": printed_model, "crp": crp_model, "clusters": _with_free_stretches}
     model = source(data) if source.edited else earlier.get(built_in, source)(data)
     moves = PRINTED_MOVES if paper else DEFAULT_MOVES
     step: Any = MotifStep(model=model, moves=moves, repair=not paper)
@@ -226,6 +227,13 @@ def _build(
             "change the events, --length or --slots instead."
         )
     return model, step
+
+
+def _with_free_stretches(data: MotifData) -> pm.Model:
+    """The built-in model of stored fits that say "clusters": today's, less one line."""
+    lines = built_in_source("motifs").decode().splitlines()
+    text = "\n".join(line for line in lines if "stretch_slack=" not in line)
+    return ModelSource("motifs", "model.py", text)(data)
 
 
 def _rows(data: MotifData) -> list[NDArray]:
