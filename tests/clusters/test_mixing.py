@@ -8,6 +8,7 @@ from stretto.models.motifs import MotifData
 from stretto.models.motifs.clusters.process import Clusters
 from stretto.models.motifs.model import motif_model
 from stretto.samplers.motifs import ClusterStep
+from stretto.samplers.motifs.clusters import search
 from stretto.samplers.motifs.clusters.chain import MOVES, part_twins
 from stretto.samplers.motifs.clusters.repairs import regrow
 from stretto.samplers.motifs.clusters.sketches import Sketch, introduce
@@ -82,3 +83,13 @@ def test_slack_keeps_a_motif_from_outgrowing_its_length_by_stretching_every_occu
 
     held, free = mean_log_stretch(), mean_log_stretch(("stretch_slack=0.008,", ""))
     assert held < 0.1 < 0.2 < free  # A window of 12 would need 0.4 to hold all 18 bins.
+
+
+@pytest.mark.parametrize(("usual", "kept"), [(150.0, 1), (10.0, 0)])
+def test_one_poor_draw_ends_only_a_motif_whose_evidence_is_usually_weak(monkeypatch, usual, kept):
+    chain, update = started(motif_model, sweep(0.8), np.full(10, 40.0))
+    vetted = search.Search(chain, update)
+    series = iter([usual] * 2 + [-10.0] * 2 + [usual] * 10)
+    monkeypatch.setattr(search, "evidence", lambda s: np.full(len(s.motifs.spread), next(series)))
+    vetted.vet(6)
+    assert vetted.chain.state.slots.size == kept

@@ -5,12 +5,11 @@ from itertools import compress
 import numpy as np
 
 from .chain import ClusterChain, move_bursts
-from .evidence import evidence, gains
+from .evidence import gains
 from .kernels.tables import render_all
-from .proposals import FEWEST_OCCURRENCES
 from .sketches import LEAST_RESCALING, detect, forget, introduce, sketch_of
 
-TURN = 4  # draws between two of the dearer repairs
+TURN = 5  # draws between two of the dearer repairs
 OFF_SCALE = 2.5  # standard errors of a motif's mean log stretch
 FITS = 0.95  # of a rescaled table
 SEEDLING, GROWING = 8, 5  # events of a word with which a table is grown; draws for each doubling
@@ -19,7 +18,7 @@ SEEDLING, GROWING = 8, 5  # events of a word with which a table is grown; draws 
 def repair(chain: ClusterChain, draw: int) -> None:
     turn, past = divmod(draw, TURN)
     if past == TURN - 1 and chain.state.slots.size:
-        (fill_in, regrow, rescale, prune)[turn % 4](chain)
+        (fill_in, regrow, rescale)[turn % 3](chain)
     weed(chain)
 
 
@@ -76,16 +75,3 @@ def rescale(chain: ClusterChain) -> None:
     if whole.any():
         forget(chain, off[whole])
         introduce(chain, list(compress(sketches, whole)))
-
-
-def prune(chain: ClusterChain) -> None:
-    """Motifs without evidence go, the weaker half at a time, since copies share their credit."""
-    slots = chain.state.slots
-    while (slots := slots[chain.state.motifs.occupancy[slots] > 0]).size:
-        support = evidence(chain.state)[slots]
-        support[chain.state.motifs.occupancy[slots] < FEWEST_OCCURRENCES] = -np.inf
-        if not (idle := np.count_nonzero(support < 0)):
-            return
-        weakest, slots = np.split(slots[np.argsort(support, kind="stable")], [(idle + 1) // 2])
-        forget(chain, weakest)
-        chain.advance(2)

@@ -4,11 +4,13 @@ A change is tried on a copy of the chain, and kept only if the posterior gains. 
 back meanwhile: once they have taken a pattern's events, no single occurrence can win those back.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from copy import copy
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stretto.models.motifs.shifts import resemblance
 
@@ -23,13 +25,14 @@ from .chain import (
 )
 from .evidence import evidence, score
 from .kernels.arrays import STEADY
-from .proposals import collapsed_sketches, halves, unions
-from .repairs import prune, weed
+from .proposals import FEWEST_OCCURRENCES, collapsed_sketches, halves, unions
+from .repairs import weed
 from .sketches import Sketch, detect, forget, introduce, sketch_of
 
 SETTLING, SCORED = 12, 6  # sweeps after a change, and then sweeps whose score counts
 FEW_EVENTS = 16_000
 MOST_PASSES, VETTING = 4, 3
+DOUBTFUL = 25.0  # nats of a motif's mean evidence, which swings by more from one draw to the next
 MOST_OFFERS = 8  # of one later run of the collapsed sampler
 SAME = 0.8  # cosine of an offered table with one that the chain holds
 RELATED = 0.3  # cosine of two motifs' words, for one to stand in for the other
@@ -38,6 +41,18 @@ RELATED = 0.3  # cosine of two motifs' words, for one to stand in for the other
 def unlike(sketch: Sketch, others: Sequence[Sketch]) -> bool:
     tables = np.array([other.counts for other in others]) + 1e-12
     return not others or resemblance(sketch.counts[None] + 1e-12, tables)[0].max() < SAME
+
+
+def _prune(chain: ClusterChain, slots: NDArray) -> None:
+    """Those without evidence go, the weaker half at a time, since copies share their credit."""
+    while (slots := slots[chain.state.motifs.occupancy[slots] > 0]).size:
+        support = evidence(chain.state)[slots]
+        support[chain.state.motifs.occupancy[slots] < FEWEST_OCCURRENCES] = -np.inf
+        if not (idle := np.count_nonzero(support < 0)):
+            return
+        weakest, slots = np.split(slots[np.argsort(support, kind="stable")], [(idle + 1) // 2])
+        forget(chain, weakest)
+        chain.advance(2)
 
 
 def _patience(chain: ClusterChain) -> float:
@@ -96,7 +111,7 @@ class Search:
     def _begin(self, sketches: Sequence[Sketch]) -> None:
         introduce(self.chain, sketches)
         self._settle(self.chain)
-        prune(self.chain)
+        _prune(self.chain, self.chain.state.slots)
         self._settle(self.chain)
         self._score = self._judge(self.chain)
 
@@ -132,10 +147,16 @@ class Search:
     def vet(self, rounds: int = VETTING) -> None:
         """End the search: bursts now compete, and the motifs that lose to them go."""
         self.chain.moves = _more_of_the_known, *MOVES[1:]
-        for _ in range(rounds):
+        state, seen = self.chain.state, defaultdict(list)
+        for done in range(1, rounds + 1):
             weed(self.chain)
             self._settle(self.chain)
-            prune(self.chain)
+            for k, nats in zip(state.slots, evidence(state)[state.slots], strict=True):
+                seen[k].append(nats)
+            if done >= VETTING:
+                weak = np.array([np.mean(seen[k]) < DOUBTFUL for k in state.slots], bool)
+                rare = state.motifs.occupancy[state.slots] < FEWEST_OCCURRENCES
+                _prune(self.chain, state.slots[weak | rare])
 
     def sketches(self, centre: bool = True) -> list[Sketch]:
         return [sketch_of(self.chain, k, centre) for k in self.chain.state.slots]
@@ -199,7 +220,7 @@ class Search:
         if new and not trial.state.motifs.occupancy[added].any():
             return False
         self._settle(trial)
-        prune(trial)
+        _prune(trial, trial.state.slots)
         if new and not trial.state.motifs.occupancy[added].any():
             return False
         gained = self._judge(trial)
