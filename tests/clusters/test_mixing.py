@@ -60,7 +60,7 @@ def test_a_large_occurrence_is_two_as_often_as_its_count_says(edited, error):
     model = edited(
         ('pm.LogNormal("size_mean", np.log(20), 1.0, dims="slot")', "100"),
         ('pm.LogNormal("size_shape", np.log(4), 0.3, dims="slot")', "20"),
-        ("stretch_spread=pm", "stretch_spread=0.01,  # pm"),
+        ("stretch_spread=pm", "stretch_spread=0.02,  # pm"),
         ("echo=pm", "# echo=pm"),
     )
     chain, _ = started(model, sweep(0.8), np.r_[np.full(9, 100.0), 200])

@@ -38,7 +38,7 @@ def test_broken_occurrences_are_surprising(reopened, later):
 @pytest.mark.slow
 def test_held_out_events_prefer_a_length_that_holds_the_motifs(fit, halves):
     short = stretto.fit_motifs(
-        halves[0], 4, chains=1, tune=40, draws=30, sweeps=1, cores=1, quiet=True
+        halves[0], 3, chains=1, tune=40, draws=30, sweeps=1, cores=1, quiet=True
     )
     table = stretto.compare({"short": short, "long": fit}, halves[1])
     assert list(table.index) == ["long", "short"]

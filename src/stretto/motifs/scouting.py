@@ -10,15 +10,17 @@ import numpy as np
 
 from stretto.inference.progress import progress_bar
 from stretto.results.run import Run
+from stretto.samplers.motifs import ClusterStep
 from stretto.samplers.motifs.clusters.search import unlike
 from stretto.samplers.motifs.clusters.sketches import from_arrays, to_arrays
 
 from .problem import Problem, part_of
 
 SCOUTED_EVENTS = 50_000  # Of more, each chain searches a stretch: this many, or a 16th if more.
-# Rounds in which the pooled motifs settle, for few events and for many. Else a barely supported one
-# would die in some chains only, and one that fills its window would take another place in each.
-LONG_VETTING, VETTING, FEW_EVENTS = 30, 8, 25_000
+# The pooled motifs settle for these rounds, or among few events for as many as a search has. Else a
+# barely supported one would die in some chains only, and one that fills its window would take
+# another place in each.
+VETTING, FEW_EVENTS = 8, 25_000
 
 
 def scout(run: Run, problem: Problem) -> dict[str, Any]:
@@ -63,5 +65,5 @@ def _pool(problem: Problem, settings: dict[str, Any], own: list[dict[str, Any]])
     search.resume(best)
     if search.offer(offers):
         search.improve()
-    search.vet(LONG_VETTING if few else VETTING)
+    search.vet(ClusterStep.rounds(settings["tune"]) if few else VETTING)
     return to_arrays(search.sketches(centre=not few))
