@@ -5,7 +5,7 @@ from typing import Any
 
 from numba import njit
 
-from ...kernels.arrays import inner, uniform
+from ...kernels.arrays import index, inner, uniform
 
 # Compiled once and called, where inlining would multiply the time to compile.
 called = njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -40,13 +40,12 @@ def gamma(shape: float, random: Any) -> float:
 @called
 def first_at(values: Any, low: int, high: int, bound: Any) -> int:
     """The first place from `low` whose value is at least `bound`, or else `high`."""
-    while low < high:
-        middle = (low + high) >> 1
-        if values[middle] < bound:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    left = high - low
+    while left > 1:  # It adds truth values, since a branch could not be predicted.
+        half = left >> 1
+        low += half * (values[index(low + half - 1)] < bound)
+        left -= half
+    return low + (left > 0 and values[index(low)] < bound)
 
 
 @inner

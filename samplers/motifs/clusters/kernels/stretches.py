@@ -16,19 +16,15 @@ def step_log_weight(shapes: Shapes, s: int, spread: float) -> float:
 
 
 @called
-def steps_total(shapes: Shapes, spread: float) -> float:
-    total = 0.0
-    for s in range(shapes.stretch.size):
-        total += exp(step_log_weight(shapes, s, spread))
+def accumulate_steps(shapes: Shapes, motifs: Motifs, k: int) -> float:
+    """Fill `stretch_before`. Returns the sum of the weights."""
+    before, n = motifs.stretch_before[k], shapes.stretch.size
+    for s in range(n):
+        before[s + 1] = before[s] + exp(step_log_weight(shapes, s, motifs.spread[k]))
+    total = before[n]
+    for s in range(n):
+        before[s + 1] /= total
     return total
-
-
-@called
-def accumulate_steps(shapes: Shapes, motifs: Motifs, k: int) -> None:
-    total = steps_total(shapes, motifs.spread[k])
-    for s in range(shapes.stretch.size):
-        share = exp(step_log_weight(shapes, s, motifs.spread[k])) / total
-        motifs.stretch_before[k, s + 1] = motifs.stretch_before[k, s] + share
 
 
 @called

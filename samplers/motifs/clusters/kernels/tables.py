@@ -6,7 +6,7 @@ from ...kernels.arrays import index, inner, kernel, log_rising, uniform
 from .arrays import Floats, Ints, Motifs, Prior, Process, Rates, Shapes
 from .draws import below, called, draw_from, first_at, gamma, log_uniform, normal
 from .rates import document, mark, share_inside
-from .stretches import accumulate_steps, log_normaliser, step_log_weight, steps_total
+from .stretches import accumulate_steps, log_normaliser, step_log_weight
 
 FAINT = 1e-5  # Of a table's prior mass, this much is left out.
 CARRIES = 3  # tries for each bump in use
@@ -224,8 +224,7 @@ def _fit(
 ) -> float:
     """The log likelihood, up to a constant, of the motif's number in this row."""
     if row == SPREAD:
-        accumulate_steps(shapes, motifs, k)
-        total = -events.size * log(steps_total(shapes, motifs.spread[k]))
+        total = -events.size * log(accumulate_steps(shapes, motifs, k))
         total -= log_normaliser(shapes, motifs, k, events.size)
         for s in range(shapes.stretch.size):
             total += steps[s] * step_log_weight(shapes, s, motifs.spread[k])
