@@ -76,8 +76,9 @@ def trade_echoes(chain: "ClusterChain") -> None:
 def move_bursts(chain: "ClusterChain") -> None:
     """Bursts and their rates move each other only by small steps, so they take several turns."""
     state = chain.state
-    for _ in range(BURST_ROUNDS * state.layout.geometry.bursts):
-        background.draw_burst_priors(state.process)
+    for turn in range(BURST_ROUNDS * state.layout.geometry.bursts):
+        if turn:  # A sweep ends by drawing them.
+            background.draw_burst_priors(state.process)
         before = np.append(0, state.background.burst_rate.cumsum())
         state.make_room(bursts=(tries := ceil(BURST_TRIES * before[-1])))
         bursts.move_bursts(state.process, tries, before)
@@ -113,7 +114,7 @@ class ClusterChain:
         moves: Sequence[Move] = MOVES,
     ) -> None:
         self.state, self.rng, self.moves = state, rng, moves
-        self.schedule = Schedule.of(state.layout.n_events)
+        self.schedule = Schedule.of(state.layout.n_events, held=bool(state.held))
         n_bumps, length = state.layout.geometry.n_bumps, state.layout.axis.length
         self._scratch = np.zeros((n_bumps, length), np.int32), np.zeros(2 * n_bumps + 1, np.int32)
         self.take(inputs)

@@ -46,9 +46,6 @@ def processes_under(
 
     moves = births_and_deaths, move_occurrences, move_share
     chain = ClusterChain(state, anew.inputs, rng, moves=moves)
-    chain.schedule = chain.schedule._replace(
-        births=1.0, splits=1.0
-    )  # The tables cost nothing here.
     expected = anew.inputs["alpha"].sum() * fitted["popularity"]
     for sweep in range(WARM_UP + DRAWS):
         if sweep in (0, SETTLING // 2):  # The second time at this recording's own sizes.

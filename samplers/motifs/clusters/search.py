@@ -4,7 +4,6 @@ A change is tried on a copy of the chain, and kept only if the posterior gains. 
 back meanwhile: once they have taken a pattern's events, no single occurrence can win those back.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from copy import copy
 from itertools import compress
@@ -30,7 +29,6 @@ from .repairs import weed
 from .sketches import Sketch, detect, forget, introduce, sketch_of
 
 SETTLING, SCORED = 12, 6  # sweeps after a change, and then sweeps whose score counts
-FEW_EVENTS = 16_000
 MOST_PASSES, VETTING = 4, 3
 DOUBTFUL = 25.0  # nats of a motif's mean evidence, which swings by more from one draw to the next
 MOST_OFFERS = 8  # of one later run of the collapsed sampler
@@ -53,11 +51,6 @@ def _prune(chain: ClusterChain, slots: NDArray) -> None:
         weakest, slots = np.split(slots[np.argsort(support, kind="stable")], [(idle + 1) // 2])
         forget(chain, weakest)
         chain.advance(2)
-
-
-def _patience(chain: ClusterChain) -> float:
-    """A factor on the sweeps of a trial, which are cheap among few events."""
-    return float(np.clip(FEW_EVENTS / max(chain.state.layout.n_events, 1), 1, 2))
 
 
 def _more_of_the_known(chain: ClusterChain) -> None:
@@ -147,12 +140,14 @@ class Search:
     def vet(self, rounds: int = VETTING) -> None:
         """End the search: bursts now compete, and the motifs that lose to them go."""
         self.chain.moves = _more_of_the_known, *MOVES[1:]
-        state, seen = self.chain.state, defaultdict(list)
+        state = self.chain.state
+        seen: dict[int, list[float]] = {}
         for done in range(1, rounds + 1):
+            seen = {k: seen[k] for k in state.slots if k in seen}  # A freed slot forgets.
             weed(self.chain)
             self._settle(self.chain)
             for k, nats in zip(state.slots, evidence(state)[state.slots], strict=True):
-                seen[k].append(nats)
+                seen.setdefault(k, []).append(nats)
             if done >= VETTING:
                 weak = np.array([np.mean(seen[k]) < DOUBTFUL for k in state.slots], bool)
                 rare = state.motifs.occupancy[state.slots] < FEWEST_OCCURRENCES
@@ -231,11 +226,11 @@ class Search:
 
     def _settle(self, chain: ClusterChain) -> None:
         for _ in range(3):
-            chain.advance(round(_patience(chain) * SETTLING / 3), self._update)
+            chain.advance(round(chain.schedule.patience * SETTLING / 3), self._update)
 
     def _judge(self, chain: ClusterChain) -> float:
         scores = []
-        for _ in range(round(_patience(chain) * SCORED)):
+        for _ in range(round(chain.schedule.patience * SCORED)):
             chain.advance(1)
             scores.append(score(chain))
         return float(np.mean(scores))

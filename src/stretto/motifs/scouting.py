@@ -20,7 +20,7 @@ SCOUTED_EVENTS = 50_000  # Of more, each chain searches a stretch: this many, or
 # The pooled motifs settle for these rounds, or among few events for as many as a search has. Else a
 # barely supported one would die in some chains only, and one that fills its window would take
 # another place in each.
-VETTING, FEW_EVENTS = 8, 25_000
+POOLED_ROUNDS, SETTLED_EVENTS = 8, 25_000
 
 
 def scout(run: Run, problem: Problem) -> dict[str, Any]:
@@ -58,12 +58,12 @@ def _pool(problem: Problem, settings: dict[str, Any], own: list[dict[str, Any]])
     rest = [one for sketches in others for one in sketches]
     offers = [one for one in rest if unlike(one, best)]
     lone = bool(others) and any(unlike(one, rest) for one in best)
-    few = problem.data.time.size <= FEW_EVENTS
+    few = problem.data.time.size <= SETTLED_EVENTS
     if not (offers or lone or (few and best)):
         return to_arrays(best)
     search = problem.search(problem.data, 0, np.random.default_rng([settings["seed"], 2**30]))
     search.resume(best)
     if search.offer(offers):
         search.improve()
-    search.vet(ClusterStep.rounds(settings["tune"]) if few else VETTING)
+    search.vet(ClusterStep.rounds(settings["tune"]) if few else POOLED_ROUNDS)
     return to_arrays(search.sketches(centre=not few))
