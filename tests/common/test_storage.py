@@ -4,6 +4,7 @@ from pathlib import Path
 import arviz as az
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 import xarray as xr
 
@@ -40,6 +41,33 @@ def test_a_fit_made_with_free_stretches_keeps_them(saved):
     fit = stretto.open_fit(saved("motifs"))
     assert fit.model["events"].owner.op.geometry.stretch_slack == np.inf
     assert fit.model["events"].owner.op.geometry.stretched
+
+
+def test_a_stored_motif_fit_keeps_its_priors(saved):
+    """Before a default prior changes, stored fits need a frozen model file, as crp.py is."""
+    fit = stretto.open_fit(saved("motifs"))
+    step, stored = fit._problem.step, fit.trace["log_prior"].dataset
+    for name, expected in stored.data_vars.items():
+        drawn = fit.trace["posterior"][name].values
+        np.testing.assert_allclose(
+            pm.logp(fit.model[name], drawn).eval(mode="FAST_COMPILE"), expected
+        )
+    inputs = step.hyperparameters.inputs(step.start)
+    parameters = {
+        "gamma": [1e-4],
+        "size_mean": [1, np.log(20)],
+        "size_shape": [0.3, np.log(4)],
+        "spread": [np.log(0.08), 0.2],
+        "background_prior": [1],
+        "echo": [0.5, 5],
+        "burst_rate": [0.25, 0.25 / 0.56],
+        "burst_size": [6, 25],
+    }
+    for name, values in parameters.items():
+        np.testing.assert_allclose(np.unique(inputs[name]), values, 1e-6, err_msg=name)
+    shares = inputs["eta"][0, :4]
+    np.testing.assert_allclose(shares / shares.sum(), [0.0001, 0.1999, 0.4, 0.4], 1e-6)
+    assert step.layout.geometry.bump_widths == (0, 0.8, 1.6, 3.2)
 
 
 @pytest.mark.parametrize(
