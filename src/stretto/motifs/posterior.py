@@ -19,8 +19,8 @@ from .summary.mixing import LEAST_ESS, rates
 # The first draws, and those by which chains go on while that is likely to make them mix.
 DRAWS, MORE_DRAWS = 300, 150
 BRIEF = 150, 50  # the same for costly draws after a search, which leaves the chains less to do
-MOST_DRAWS, HOPE = 1_800, 1.5
-MOST_WORK, COSTLY_DRAW = 50_000_000, 150_000  # events times sweeps
+MOST_DRAWS, HOPE = 3_600, 1.5
+MOST_WORK, COSTLY_DRAW = 75_000_000, 150_000  # events times sweeps
 MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
 
@@ -38,7 +38,7 @@ def sample(run: Run, problem: Problem, scouts: dict[str, Any]) -> Chains:
     work = run.events.total * problem.step.sweeps
     brief = problem.searches and work >= COSTLY_DRAW
     usual, more = BRIEF if brief else (DRAWS, MORE_DRAWS)
-    most = float(np.clip(MOST_WORK / work, 2 * usual, MOST_DRAWS))
+    most = 2 * usual if brief else float(np.clip(MOST_WORK / work, 2 * usual, MOST_DRAWS))
     chains = until(
         _as_sampled(run.earlier.chains) if run.earlier else None, run.settings["draws"] or usual
     )
