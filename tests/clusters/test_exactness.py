@@ -63,6 +63,10 @@ def flatter_bumps(chain):
     chain.state.prior.eta[:] *= 10
 
 
+def larger_sizes(chain):
+    chain.state.prior.log_normal[0, 0] += 0.5
+
+
 def fewer_echoes(chain):
     chain.state.prior.echo[1] *= 3
 
@@ -75,6 +79,8 @@ def fewer_echoes(chain):
         (no_effect_on_starts, "births_and_deaths"),
         (no_echo, "move_bursts"),
         (flatter_bumps, "trade_bumps"),
+        (flatter_bumps, "reshape_tables"),
+        (larger_sizes, "split_or_join"),
         (fewer_echoes, "trade_echoes"),
     ],
 )

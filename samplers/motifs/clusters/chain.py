@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...hyperparameters import Point
 from .density import ClusterDensity
 from .effects import draw_effects, draw_spare_effects, retilt
-from .kernels import background, bursts, occurrences, owners, tables, trades, twins
+from .kernels import background, bursts, occurrences, owners, reshaping, tables, trades, twins
 from .kernels.arrays import Prior, Process
 from .kernels.rates import log_likelihood, refresh
 from .outcomes import Density, corrected
@@ -18,6 +18,7 @@ from .state import ClusterState
 
 TRY_COST = 30  # in cells looked at
 MOST_SPLITS = 500  # tries, each of which looks through all occurrences
+MOST_RESHAPED = 1_000_000  # cells times lags
 BURST_ROUNDS, BURST_TRIES = 3, 3  # in a sweep; and in a round, for each burst that is expected
 Update = Callable[[ClusterDensity], Point]  # redraws the hyperparameters, and gives the new inputs
 
@@ -40,11 +41,15 @@ def move_occurrences(chain: "ClusterChain") -> None:
 
 
 def split_or_join(chain: "ClusterChain") -> None:
+    """A motif's mean size holds the number of its occurrences in place, so the two take turns."""
     layout = chain.state.layout
     windows = layout.cells.time.size / (layout.crowd + TRY_COST) + 1
     tries = ceil(min(chain.schedule.splits * windows, MOST_SPLITS))
-    chain.state.make_room(occurrences=tries)
-    chain.attempt(occurrences.split_or_join, tries)
+    for turn in range(chain.schedule.split_rounds):
+        if turn:
+            tables.draw_size_means(chain.state.process)
+        chain.state.make_room(occurrences=tries)
+        chain.attempt(occurrences.split_or_join, tries)
 
 
 def part_twins(chain: "ClusterChain") -> None:
@@ -60,6 +65,14 @@ def shift_motif(chain: "ClusterChain") -> None:
     if chain.lags_alike and slots.size and not chain.outcome:
         for k in rng.choice(slots, rng.poisson(chain.schedule.shifts * slots.size)):
             occurrences.shift_motif(chain.state.process, k)
+
+
+def reshape_tables(chain: "ClusterChain") -> None:
+    layout = chain.state.layout
+    lags, cells = layout.axis.length, layout.cells.time.size
+    if any(layout.geometry.bump_widths) and lags * cells <= MOST_RESHAPED and not chain.state.held:
+        scratch = np.empty((lags, cells + 1)), np.empty((2, cells), np.int32)
+        reshaping.reshape_tables(chain.state.process, chain.schedule.trades, *scratch)
 
 
 def move_share(chain: "ClusterChain") -> None:
@@ -91,6 +104,7 @@ MOVES: tuple[Move, ...] = (
     split_or_join,
     part_twins,
     shift_motif,
+    reshape_tables,
     move_bursts,
     move_share,
     trade_echoes,

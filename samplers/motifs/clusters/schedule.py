@@ -13,6 +13,7 @@ class Schedule(NamedTuple):
 
     births: float  # tries for each window's worth of events
     splits: float  # likewise
+    split_rounds: int
     visits: float  # to each occurrence
     shifts: float  # of each motif
     trades: float  # a factor on those between bumps
@@ -28,6 +29,7 @@ class Schedule(NamedTuple):
         return cls(
             births=1.0 if held else max(cheapness, doubt),
             splits=1.0 if held else 2 * doubt,
+            split_rounds=1 if held else round(cheapness),
             visits=doubt,
             shifts=doubt**2 / 2,
             trades=max(2 * doubt, 1.0),

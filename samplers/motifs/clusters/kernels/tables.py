@@ -218,6 +218,24 @@ def draw_sizes(process: Process, learn: bool) -> None:
                 m += 1
 
 
+@kernel
+def draw_size_means(process: Process) -> None:
+    """Given the sizes, so with no owners. They are proposed from the likelihood."""
+    _, _, _, motifs, occurrences, _, _, prior, rates = process
+    mu, sigma, sums = prior.log_normal[SIZE_MEAN, 0], prior.log_normal[SIZE_MEAN, 1], rates.weight
+    for k in range(motifs.occupancy.size):
+        sums[k] = 0.0
+    for o in range(occurrences.n[0]):
+        sums[occurrences.kind[o]] += occurrences.size[o]
+    for k in range(motifs.occupancy.size if sigma else 0):
+        if motifs.occupancy[k]:
+            shape, old = motifs.size_shape[k], motifs.size_mean[k]
+            new = shape * sums[k] / gamma(shape * motifs.occupancy[k], rates.random)
+            belief = ((log(old) - mu) ** 2 - (log(new) - mu) ** 2) / (2 * sigma**2)
+            if log_uniform(rates.random) < belief:
+                motifs.size_mean[k] = new
+
+
 @called
 def _fit(
     shapes: Shapes, motifs: Motifs, k: int, row: int, events: Floats, inside: Floats, steps: Floats

@@ -3,10 +3,10 @@
 Drawing bumps and weights in turn takes thousands of sweeps to empty a bump of a hundred events.
 """
 
-from math import exp, lgamma, log
+from math import exp, inf, lgamma, log
 
-from ...kernels.arrays import index, kernel, uniform
-from .arrays import Floats, Ints, Process, Random, Rates, Shapes
+from ...kernels.arrays import index, inner, kernel, uniform
+from .arrays import Floats, Process, Random, Rates, Shapes, wide
 from .draws import below, called, gamma, log_uniform
 
 EVENTS_A_TRY, MOST_TRIES = 4, 24  # for each word of a motif
@@ -16,43 +16,56 @@ ROUNDING = 1e-9  # A probability that falls to this part of itself may truly be 
 @kernel
 def trade_bumps(process: Process, effort: float) -> None:
     """Given the events by word and lag. The tables' running sums are left stale."""
-    shapes, motifs, random = process.shapes, process.motifs, process.rates.random
-    n_widths, length = shapes.bump.shape[0], motifs.table.shape[2]
-    far = max(2, shapes.bump.shape[1] // 6)
+    shapes, motifs, rates = process.shapes, process.motifs, process.rates
+    length, change = motifs.table.shape[2], rates.weight
     for k in range(motifs.occupancy.size if shapes.bump.shape[1] > 1 else 0):
         for w in range(motifs.counts.shape[1] if motifs.occupancy[k] else 0):
             bumps, row, counts = motifs.bumps[k, w], motifs.table[k, w], motifs.counts[k, w]
             events, whole = 0, motifs.before[k, w, length]
             for lag in range(length):
                 events += counts[lag]
-            for _ in range(int(effort * min(events // EVENTS_A_TRY, MOST_TRIES))):
-                # A pair is picked in proportion to its weight, which the trade keeps.
-                one, ticket = 0, uniform(random) * whole - bumps[0]
-                while ticket >= 0 and one + 1 < bumps.size:
-                    one += 1
-                    ticket -= bumps[one]
-                reach = 1 if uniform(random) < 0.6 else far
-                centre = one // n_widths + below(2 * reach + 1, random) - reach
-                other = centre * n_widths + below(n_widths, random)
-                if 0 <= centre < length and other != one and bumps[one]:
-                    _trade(
-                        shapes, process.prior.eta[w], bumps, row, counts, one, other, process.rates
-                    )
+            for _ in range(tries_for(events, effort)):
+                trade, first, end, ratio = offer(shapes, process.prior.eta[w], bumps, whole, rates)
+                for lag in range(first, end):
+                    if counts[lag] and change[lag]:
+                        left = 1 + change[lag] / row[lag]
+                        ratio += counts[lag] * log(left) if left > ROUNDING else -inf
+                if first < end and log_uniform(rates.random) < ratio:
+                    bumps[trade[0]], bumps[trade[1]] = trade[2:]
+                    for lag in range(first, end):
+                        row[lag] += change[lag]
+
+
+@inner
+def tries_for(events: float, effort: float) -> int:
+    return int(effort * min(events // EVENTS_A_TRY, MOST_TRIES))
 
 
 @called
-def _trade(
-    shapes: Shapes,
-    eta: Floats,
-    bumps: Floats,
-    row: Floats,
-    counts: Ints,
-    one: int,
-    other: int,
-    rates: Rates,
-) -> None:
-    """The first one's part of the two is proposed from its Beta prior, or from a uniform."""
-    random, change = rates.random, rates.weight
+def offer(
+    shapes: Shapes, eta: Floats, bumps: Floats, whole: float, rates: Rates
+) -> tuple[tuple[int, int, float, float], int, int, float]:
+    """Two of a word's bumps, which weigh `whole` in all, with their new weights; the lags at which
+    `rates.weight` then holds the table's change, if any; and the log ratio but for the likelihood.
+
+    The first one's part of the two is proposed from its Beta prior, or from a uniform.
+    """
+    random, change, n_widths = rates.random, rates.weight, shapes.bump.shape[0]
+    length, nothing = bumps.size // n_widths, ((wide(0), wide(0), 0.0, 0.0), wide(0), wide(0), 0.0)
+    # A pair is picked in proportion to its weight, which the trade keeps.
+    one, ticket = 0, uniform(random) * whole - bumps[0]
+    while ticket >= 0 and one + 1 < bumps.size:
+        one += 1
+        ticket -= bumps[index(one)]
+    (centre, width), far = divmod(one, n_widths), max(2, shapes.bump.shape[1] // 6)
+    apart = 1 if uniform(random) < 0.6 else far
+    other_centre, other_width = (
+        centre + below(2 * apart + 1, random) - apart,
+        below(n_widths, random),
+    )
+    other = other_centre * n_widths + other_width
+    if not (0 <= other_centre < length and other != one and bumps[one]):
+        return nothing
     a, b, both = eta[one], eta[other], bumps[one] + bumps[other]
     if uniform(random) < 0.5:
         part = uniform(random)
@@ -60,36 +73,27 @@ def _trade(
     else:
         odds = _log_gamma(a, random) - _log_gamma(b, random)
         part, rest = 1 / (1 + exp(-odds)), 1 / (1 + exp(odds))
-    moved, n_widths = part * both - bumps[one], shapes.bump.shape[0]
+    moved = part * both - bumps[one]
     if abs(moved) < ROUNDING * both:
-        return
-    centre, width = divmod(one, n_widths)
-    other_centre, other_width = divmod(other, n_widths)
+        return nothing
     gained, lost = (
         moved / shapes.bump_area[centre, width],
         moved / shapes.bump_area[other_centre, other_width],
     )
     reach, other_reach = shapes.bump_reach[width], shapes.bump_reach[other_width]
     first = max(min(centre - reach, other_centre - other_reach), 0)
-    end = min(max(centre + reach, other_centre + other_reach) + 1, row.size)
-    middle, ratio = shapes.bump.shape[1] // 2, 0.0
+    end = min(max(centre + reach, other_centre + other_reach) + 1, length)
+    middle = shapes.bump.shape[1] // 2
     for lag in range(first, end):
         change[lag] = 0.0
         if abs(lag - centre) <= reach:
             change[lag] += gained * shapes.bump[width, index(middle + lag - centre)]
         if abs(lag - other_centre) <= other_reach:
             change[lag] -= lost * shapes.bump[other_width, index(middle + lag - other_centre)]
-        if counts[lag] and change[lag]:
-            if not row[lag] + change[lag] > ROUNDING * row[lag]:
-                return
-            ratio += counts[lag] * log(1 + change[lag] / row[lag])
     log_beta = lgamma(a) + lgamma(b) - lgamma(a + b)
-    ratio += _log_weight(a, b, log_beta, part, rest)
+    ratio = _log_weight(a, b, log_beta, part, rest)
     ratio -= _log_weight(a, b, log_beta, bumps[one] / both, bumps[other] / both)
-    if log_uniform(random) < ratio:
-        bumps[one], bumps[other] = part * both, rest * both
-        for lag in range(first, end):
-            row[lag] += change[lag]
+    return (one, other, part * both, rest * both), first, end, ratio
 
 
 @called
