@@ -10,13 +10,15 @@ from stretto.inference.chains import Chains
 from stretto.motifs.posterior import sample
 
 
-def draws_taken(gap, until_draws, work, searches):
+def draws_taken(gap, until_draws, work, searches, stuck_motif=False):
     """By chains that lie this far apart, by less as they go on, and agree in the end."""
 
     def until(build, earlier, wanted, **_):
-        apart = np.arange(4)[:, None] * gap(wanted) * (wanted < until_draws)
-        alpha = np.random.default_rng(0).normal(apart, size=(4, wanted))
-        trace = az.from_dict({"posterior": {"alpha": alpha}, "sample_stats": {"log_joint": alpha}})
+        rng, chain = np.random.default_rng(0), np.arange(4)[:, None]
+        alpha = rng.normal(chain * gap(wanted) * (wanted < until_draws), size=(4, wanted))
+        by_slot = rng.normal(50 + 5 * stuck_motif * chain[..., None, None], size=(4, wanted, 1, 2))
+        statistics = {"log_joint": alpha, "by_slot": by_slot}
+        trace = az.from_dict({"posterior": {"alpha": alpha}, "sample_stats": statistics})
         return Chains(trace, [], [{}])
 
     run, problem = (
@@ -35,6 +37,11 @@ def test_a_costly_fit_goes_on_for_its_hyperparameters_unless_it_began_with_a_sea
     assert draws_taken(lambda _: 0.36, 450, 160_000, searches) == draws
 
 
-@pytest.mark.parametrize(("work", "draws"), [(20_000, 2_100), (100_000, 300)])
-def test_a_cheap_fit_outlasts_a_long_excursion_of_some_chains(work, draws):
-    assert draws_taken(lambda n: 1.1 * np.sqrt(300 / n), 2_100, work, True) == draws
+@pytest.mark.parametrize(
+    ("work", "stuck_motif", "draws"),
+    [(20_000, False, 2_100), (20_000, True, 300), (10**5, False, 300)],
+)
+def test_a_cheap_fit_outlasts_a_long_excursion_if_all_could_then_be_trusted(
+    work, stuck_motif, draws
+):
+    assert draws_taken(lambda n: 1.1 * np.sqrt(300 / n), 2_100, work, True, stuck_motif) == draws

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -19,8 +19,9 @@ from .summary.mixing import LEAST_ESS, rates
 # The first draws, and those by which chains go on while that is likely to make them mix.
 DRAWS, MORE_DRAWS = 300, 150
 BRIEF = 150, 50  # the same for costly draws after a search, which leaves the chains less to do
-MOST_DRAWS, HOPE = 3_600, 1.5
-MOST_WORK, COSTLY_DRAW = 75_000_000, 150_000  # events times sweeps
+MOST_DRAWS, HOPE = 1_800, 1.5
+MOST_WORK, COSTLY_DRAW = 50_000_000, 150_000  # events times sweeps
+FOR_ALL = 2  # times as many draws are worth taking, if they are likely to settle everything
 MARGIN = 0.003  # of R-hat, since the verdict draws the rates anew
 
 
@@ -38,14 +39,19 @@ def sample(run: Run, problem: Problem, scouts: dict[str, Any]) -> Chains:
     work = run.events.total * problem.step.sweeps
     brief = problem.searches and work >= COSTLY_DRAW
     usual, more = BRIEF if brief else (DRAWS, MORE_DRAWS)
-    most = 2 * usual if brief else float(np.clip(MOST_WORK / work, 2 * usual, MOST_DRAWS))
+    most = float(np.clip(MOST_WORK / work, 2 * usual, MOST_DRAWS))
     chains = until(
         _as_sampled(run.earlier.chains) if run.earlier else None, run.settings["draws"] or usual
     )
-    while run.settings["draws"] is None and chains.draws + more <= most:
-        if not _worth_extending(chains, most, for_fit=not brief):
+    longest = most * (FOR_ALL if work < COSTLY_DRAW else 1)
+    while run.settings["draws"] is None and (wanted := chains.draws + more) <= longest:
+        mixing = _mixing(chains, for_fit=not brief)
+        for_all = all(one.hopeful(longest) for one in mixing)
+        if not any(
+            one.unsettled and (for_all or (wanted <= most and one.hopeful(most))) for one in mixing
+        ):
             break
-        chains = until(chains, chains.draws + more)
+        chains = until(chains, wanted)
     return replace(chains, last_points=[problem.snapshots.last(p) for p in chains.last_points])
 
 
@@ -68,8 +74,23 @@ def label_free(chains: Chains) -> xr.Dataset:
     return chains.trace["posterior"].to_dataset().assign(scalars)
 
 
-def _worth_extending(chains: Chains, most: float, for_fit: bool) -> bool:
-    """Whether `most` draws are likely to settle some motif, or else the fit as a whole."""
+class _Mixing(NamedTuple):
+    """Of one motif, or of the quantities of the fit as a whole."""
+
+    r_hat: float
+    enough: bool  # effective draws
+    draws: int
+
+    @property
+    def unsettled(self) -> bool:
+        return self.r_hat > MAX_R_HAT - MARGIN or not self.enough
+
+    def hopeful(self, draws: float) -> bool:
+        """R-hat's excess falls as 1 / draws."""
+        return 1 + (self.r_hat - 1) * self.draws / draws / HOPE <= MAX_R_HAT
+
+
+def _mixing(chains: Chains, for_fit: bool) -> list[_Mixing]:
     judged = [(label_free(chains), MIN_ESS)] if for_fit else []
     if (by_slot := chains.trace["sample_stats"].dataset.get("by_slot")) is not None:
         # Chains that began with the same motifs keep them in the same slots.
@@ -77,11 +98,8 @@ def _worth_extending(chains: Chains, most: float, for_fit: bool) -> bool:
             own = by_slot[:, :, slot].astype(float)
             own[..., 0] = rates(own.values[..., 0])
             judged.append((xr.Dataset({"own": own}), LEAST_ESS))
-
-    def nearly(quantities: xr.Dataset, enough: float) -> bool:
-        table = diagnose(quantities)
-        r_hat, ess = table["r_hat"].max(), table["ess_bulk"].min()
-        in_the_end = 1 + (r_hat - 1) * chains.draws / most / HOPE  # Its excess falls as 1 / draws.
-        return in_the_end <= MAX_R_HAT and (r_hat > MAX_R_HAT - MARGIN or ess < enough)
-
-    return any(nearly(*one) for one in judged)
+    tables = [(diagnose(quantities), least) for quantities, least in judged]
+    return [
+        _Mixing(table["r_hat"].max(), table["ess_bulk"].min() >= least, chains.draws)
+        for table, least in tables
+    ]
