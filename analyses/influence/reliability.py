@@ -1,6 +1,6 @@
 """Are edges of probability 0.8 there 80% of the time? On graphs and data drawn from the prior.
 
-    python -m stretto.analyses.influence.reliability OUT.png [--simulations N]
+    python -m stretto.analyses.influence.reliability OUT.png [--simulations N] [--first-seed S]
 
 It also counts how often each predictive check fails on these data, which are from the model.
 """
@@ -74,7 +74,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out")
     parser.add_argument("--simulations", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=1000)
     args = parser.parse_args()
-    pairs, failed = zip(*map(simulate, range(1000, 1000 + args.simulations)), strict=True)
+    seeds = range(args.first_seed, args.first_seed + args.simulations)
+    pairs, failed = zip(*map(simulate, seeds), strict=True)
     print(table := by_bin(pd.concat(pairs)), pd.DataFrame(failed).sum(), sep="\n")
     draw(table).savefig(args.out)

@@ -3,7 +3,7 @@
 A state drawn with its events is an exact draw from their posterior. So an exact move leaves the
 mean of any function of state and events as it was.
 
-python -m stretto.analyses.motifs.joint [SIMULATIONS] [RANKS.png]
+python -m stretto.analyses.motifs.joint [SIMULATIONS] [RANKS.png] [SEED]
 
 With a picture's name, it ranks the true values among the draws of chains that begin empty instead.
 """
@@ -206,7 +206,8 @@ def ranks(step: ClusterStep, drawn: list[Simulation]) -> pd.DataFrame:
 if __name__ == "__main__":
     step = ClusterStep(model=small_model(TEMPLATE))
     n = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
-    drawn = list(islice(simulations(step.model, step, 1), n))
+    seed = int(sys.argv[3]) if len(sys.argv) > 3 else 1
+    drawn = list(islice(simulations(step.model, step, seed), n))
     if len(sys.argv) > 2:
         rank_figure(ranks(step, drawn), KEPT).savefig(sys.argv[2])
     else:
