@@ -2,7 +2,16 @@
 
 from ..graph import Edges
 from .data import RateData
-from .distributions import Responses, TimedEvents
+from .distributions import Bursts, Responses, TimedEvents
 from .peaks import Correlograms, Heights, PolyaUrn
 
-__all__ = ["Correlograms", "Edges", "Heights", "PolyaUrn", "RateData", "Responses", "TimedEvents"]
+__all__ = [
+    "Bursts",
+    "Correlograms",
+    "Edges",
+    "Heights",
+    "PolyaUrn",
+    "RateData",
+    "Responses",
+    "TimedEvents",
+]

@@ -105,6 +105,10 @@ class RateData:
         """Which of the drive's time scales each gain belongs to, from the shortest."""
         return self.background.driver[: self.knots.size]
 
+    def repeats(self, burst: Floats) -> Floats:
+        """By process, the events of its own that one sets off under these bursts."""
+        return burst @ self.streams.fan_out[self.streams.own_windows]
+
     def pair(self, source: str, target: str) -> np.ndarray:
         """True for that edge alone."""
         names = np.array(self.processes)

@@ -25,6 +25,7 @@ import numpy as np
 import pymc as pm
 
 from stretto.models.rates import (
+    Bursts,
     Correlograms,
     Edges,
     Heights,
@@ -74,7 +75,7 @@ def rate_model(data: RateData) -> pm.Model:
         profile = pm.LogNormal("profile", mu, sigma, dims="window")
         weakness = pm.Gamma("weakness", 8.0, 1.0)  # The responses' Gamma rate.
         response = Responses("response", direct, profile, weakness, data, dims=(*pairs, "window"))
-        burst = pm.Gamma("burst", 0.1, 4.0, dims=("process", "own_window"))
+        burst = Bursts("burst", 0.1, 4.0, data, dims=("process", "own_window"))
 
         # What no event causes. A level has mean 1, and stays there if there is one document.
         base = pm.Gamma("base", 0.5, 0.5 / data.even_split, dims=("process", "driver"))
@@ -85,7 +86,11 @@ def rate_model(data: RateData) -> pm.Model:
         gain_shape = 0.2
         gain = pm.Gamma("gain", gain_shape * data.knots, gain_shape * data.knots)
 
-        TimedEvents("events", response, burst, level, base, gain, data, observed=data.observed)
+        # The responses and bursts are restricted to those under which every cascade dies out.
+        observed = data.observed
+        TimedEvents(
+            "events", response, burst, level, base, gain, data, subcritical=True, observed=observed
+        )
 
         # The edges that a fit reports.
         lowers = pm.math.constant(library.lowers)[shape]

@@ -5,6 +5,8 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import eigsh
 
 from ..graph import Floats, Integers
 
@@ -82,6 +84,19 @@ class Streams:
     @cached_property
     def widths(self) -> Floats:
         return (self.windows[:, 1] - self.windows[:, 0]) * self.tick
+
+    @cached_property
+    def fan_out(self) -> Floats:
+        """By window, on how many documents an event acts in the long run.
+
+        Across documents, that is the spectral radius of the graph of neighbours.
+        """
+        if not len(self.neighbours):
+            return np.ones(len(self.windows))
+        size = self.spans.size
+        links = csr_array((np.ones(len(self.neighbours)), tuple(self.neighbours.T)), (size, size))
+        (radius,), _ = eigsh(links, 1, which="LA", v0=np.arange(size, 2.0 * size))
+        return np.where(self.windows[:, 2], radius, 1.0)
 
     def reach(self, across: bool) -> tuple[Integers, Integers, Integers]:
         """Each event beside each document on which it acts, and its time as counted there."""

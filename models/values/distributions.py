@@ -22,7 +22,7 @@ OF_MEASUREMENTS = (
     *OF_SERIES,
     *("trend", "drifts", "drift", "shift_at", "shift", "bend_at", "bend"),
     *("period", "follows", "amplitude", "glitch", "integrated", "hidden", "loading", "volatility"),
-    "nu",
+    *("memory", "nu"),
 )
 
 _SHUFFLES = 50
@@ -147,10 +147,11 @@ class MeasurementsRV(SeriesRV):
         for lag in range(given["loading"].shape[2]):
             shocks += np.roll(given["hidden"], lag, axis=0) @ given["loading"][:, :, lag].T
         level = rng.normal(size=self.extent) * data.sd  # Only the first rows keep these.
-        steps = np.diff(level, axis=0, prepend=0) * (data.age > 0)[:, None]
+        carried = integrated * given["memory"]
+        steps = (level - carried * np.roll(level, 1, axis=0)) * (data.age > 0)[:, None]
         x = _recursion(data, effect, own_past, np.where(integrated, steps, level), shocks)
-        start, sums = np.arange(data.age.size) - data.age, x.cumsum(axis=0)
-        level = np.where(integrated, level[start] + sums - sums[start], x)
+        for t in data.rows:
+            level[t] = carried * level[t - 1] + x[t]
         return level + baseline(data, given) + given["glitch"]
 
     def logp(self, value: Tensor, *parameters: Any) -> Tensor:
@@ -158,20 +159,24 @@ class MeasurementsRV(SeriesRV):
         rows, coefficients = data.rows, [given[name] for name in OF_SERIES[:3]]
         level = self._completed(value, given["missing"]) - given["glitch"]
         level -= baseline_graph(data, given)
-        steps = (level - level[np.arange(data.age.size) - 1]) * (data.age > 0)[:, None]
+        steps = (level - given["memory"] * level[np.arange(data.age.size) - 1]) * (data.age > 0)[
+            :, None
+        ]
         x = pt.switch(given["integrated"], steps, level)
         mean = self._predicted(x, *coefficients)
-        for lag in range(given["loading"].type.shape[2]):
-            mean += given["hidden"][rows - lag] @ given["loading"][:, :, lag].T
+        earlier = given["hidden"][rows[:, None] - pt.arange(given["loading"].shape[2])]
+        mean += pt.sum(earlier[:, None] * given["loading"].transpose(0, 2, 1), axis=(2, 3))
         first = pm.Normal.logp(level[np.flatnonzero(data.age < data.own_lags)], 0.0, data.sd)
         variance = pt.as_tensor(VOLATILITIES)[given["volatility"][rows], None] * given["noise"]
         later = pm.StudentT.logp(x[rows], given["nu"], mean, pt.sqrt(variance))
-        stationary = pytensor.wrap_py([c.type for c in coefficients[:2]], [pt.dscalar])(_allowed)
-        return first.sum() + later.sum() + stationary(*coefficients[:2])
+        bounded = [given[name] for name in ("effect", "own_past", "memory")]
+        stationary = pytensor.wrap_py([each.type for each in bounded], [pt.dscalar])(_allowed)
+        return first.sum() + later.sum() + stationary(*bounded)
 
 
-def _allowed(effect: Floats, own_past: Floats) -> Floats:
-    return np.array(0.0 if is_stationary(effect, own_past) else -np.inf)
+def _allowed(effect: Floats, own_past: Floats, memory: Floats) -> Floats:
+    fades = np.all((memory > 0) & (memory <= 1))
+    return np.array(0.0 if fades and is_stationary(effect, own_past) else -np.inf)
 
 
 def _recursion(
@@ -318,7 +323,9 @@ def Series(
     return SeriesRV.declare(name, parameters, data, data.scores.shape, observed=observed)
 
 
-def Measurements(name: str, data: ValueData, *, observed: Any = None, **parts: Any) -> Tensor:
+def Measurements(
+    name: str, data: ValueData, *, memory: Any = 1.0, observed: Any = None, **parts: Any
+) -> Tensor:
     """Declare scores that are a baseline, plus glitches, plus a stationary autoregression or its
     running total, as the model file states.
 
@@ -328,6 +335,8 @@ def Measurements(name: str, data: ValueData, *, observed: Any = None, **parts: A
     Args:
         name: The variable's name.
         data: `data.standardised`.
+        memory: The share of its last level that an integrated process keeps, above 0 and up to 1:
+            a number, or one for each process.
         observed: Its `observed`.
         parts: Each variable that the model file passes, by its name; and `nu`, the degrees of
             freedom of the errors, as a number or as one for each process.
@@ -338,6 +347,7 @@ def Measurements(name: str, data: ValueData, *, observed: Any = None, **parts: A
     Example:
         Measurements("scores", data, observed=data.observed, nu=4.0, effect=effect, ...)
     """
+    parts["memory"] = fitting(memory, (len(data.processes),), f"The memory of '{name}'")
     if odd := sorted(set(parts) ^ set(OF_MEASUREMENTS)):
         raise TypeError(
             f"Measurements {'takes no' if odd[0] in parts else 'needs the'} '{odd[0]}'."

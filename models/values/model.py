@@ -2,7 +2,7 @@
 
     score[t, j]    = baseline[t, j] + glitch[t, j] + level[t, j]
     baseline[t, j] = data.sd[j] · (a line + a smooth drift + shifts + bends + cycles)
-    x[t, j]        = level[t, j] - level[t - 1, j] if integrated[j], and otherwise level[t, j]
+    x[t, j]        = level[t, j] - integrated[j] · memory · level[t - 1, j]
     x[t, j]        = Σ_i Σ_l effect[i, j, l] · x[t - l, i] + Σ_l own_past[j, l] · x[t - l, j]
                      + Σ_f drive[j, f] · driver[t, f] + Σ_k Σ_l loading[j, k, l] · hidden[t - l, k]
                      + √(noise[j] · volatility[t]) · StudentT(nu[j])
@@ -61,6 +61,8 @@ def value_model(data: ValueData) -> pm.Model:
         # Random walks and running totals act, and are acted on, through their steps.
         walk_share = pm.Beta("walk_share", 1.0, 2.0)
         integrated = pm.Bernoulli("integrated", walk_share, dims="process")
+        # So do series with a long memory, which lose up to a tenth of their level in each row.
+        memory = 1 - pm.math.sigmoid(pm.Normal("forgetting", -4.0, 3.0)) / 10
 
         # Drivers that were not recorded. The fit chooses their number, which may be 0.
         persistence = pm.Beta("persistence", 1.0, 1.0, dims="hidden_driver")
@@ -101,6 +103,7 @@ def value_model(data: ValueData) -> pm.Model:
             nu=nu,
             volatility=volatility,
             integrated=integrated,
+            memory=memory,
             hidden=hidden,
             loading=loading,
             trend=trend,

@@ -37,9 +37,12 @@ class GraphStep(KernelStep):
     roles: ClassVar[dict[str, Role]]  # The observed variable's is "observed".
     variable_type: ClassVar[type[WholeArray]]
     untraced: ClassVar[tuple[str, ...]]  # The variables that grow with the data or the pairs.
+    realised: ClassVar[tuple[str, ...]] = ()  # Those that hold a value for each stretch of time.
+    signed: ClassVar[tuple[str, ...]] = ()  # The roles with `any_prior` that may be negative.
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {
         "edges": (int, []),
         "log_likelihood": (object, []),  # An array, by block of time.
+        "log_prior": (object, []),  # An array, for the variables of `scaled_priors`.
     }
 
     def __init__(
@@ -62,7 +65,13 @@ class GraphStep(KernelStep):
         self._keys = {name: model.rvs_to_values[rv].name for name, rv in self.latent.items()}
         inputs = self.kernel_inputs() | reader.expressions
         self.hyperparameters = Hyperparameters(
-            model, reader.known, inputs, held, apart=list(reader.expressions), brief=pilot
+            model,
+            reader.known,
+            inputs,
+            held,
+            apart=list(reader.expressions),
+            brief=pilot,
+            reversible=True,
         )
         self.claim(model, reader.latent, held, rng)
         self.start = initial_point(model)
@@ -82,6 +91,14 @@ class GraphStep(KernelStep):
         """The expressions through which the hyperparameters reach the kernels: the priors."""
         reader = self.reader
         return {name: reader.prior(name) for name in self.latent if reader.parameters(name)}
+
+    @property
+    def sliced(self) -> list[str]:
+        """The user's variables that stand where a conjugate prior would be faster."""
+        apart = self.hyperparameters.apart.items()
+        return [
+            rv.name for role, own in apart if self.reader.roles[role].distribution for rv in own
+        ]
 
     def prepare(self) -> None:
         """Work out, once, what every draw needs of the data."""
@@ -108,23 +125,29 @@ class GraphStep(KernelStep):
             name: np.array(point[key]) if key == self.latent[name].name else np.exp(point[key])
             for name, key in self._keys.items()
         }
-        return state | self.nonconjugate(point)
+        held = self.nonconjugate(point).items()
+        return state | {name: self.masked(name, value, state) for name, value in held}
 
     def nonconjugate(self, point: Point) -> Point:
         """The roles that the kernels hold fixed, since their priors are not conjugate."""
         inputs = self.hyperparameters.inputs(point) if self.reader.expressions else {}
         return {name: np.array(inputs[name], float) for name in self.reader.expressions}
 
+    def masked(self, name: str, value: Floats, state: Point) -> Floats:
+        """One of those as the state holds it: 0 where its role's mask is."""
+        return value
+
     def update_nonconjugate(
         self, point: Point, state: Point, name: str, term: LogLikelihood
     ) -> Point:
-        """Slice sample one of those, which must be positive. `state` gets its new value."""
+        """Slice sample one of those, given its log likelihood. `state` gets its new value."""
 
         def positive(value: NDArray) -> NDArray:
             return np.where(value > 0, term(np.where(value > 0, value, 1.0)), -np.inf)
 
-        point = self.hyperparameters.update_apart(point, name, positive, self.rng)
-        state[name] = self.nonconjugate(point)[name]
+        in_range = term if name in self.signed else positive
+        point = self.hyperparameters.update_apart(point, name, in_range, self.rng)
+        state[name] = self.masked(name, self.nonconjugate(point)[name], state)
         return point
 
     def point_of(self, state: Point) -> Point:
@@ -138,9 +161,25 @@ class GraphStep(KernelStep):
         """The indicator of each edge."""
         return state["edge"]
 
-    def finish(self, point: Point, state: Point, by_block: Floats) -> tuple[Point, dict[str, Any]]:
+    @property
+    def scaled_priors(self) -> dict[str, str]:
+        roles = (role for role in self.latent if self.start[self._keys[role]].size)
+        return {role: self.latent[role].name for role in roles if role not in self.realised}
+
+    def reported_priors(self, state: Point, priors: Point) -> dict[str, float]:
+        """The log priors as `az.psense_summary` is to scale them."""
+        return self.log_priors(state, priors)
+
+    def finish(
+        self, point: Point, state: Point, priors: Point, by_block: Floats
+    ) -> tuple[Point, dict[str, Any]]:
         """The result of `advance`. `by_block` is the log likelihood that ArviZ will read."""
-        statistics = {"edges": int(self.edges(state).sum()), "log_likelihood": by_block}
+        logs = {} if self.tune else self.reported_priors(state, priors)
+        statistics = {
+            "edges": int(self.edges(state).sum()),
+            "log_likelihood": by_block,
+            "log_prior": np.array([logs.get(role, np.nan) for role in self.scaled_priors]),
+        }
         return point | self.point_of(state), statistics
 
     def edge_terms(self, edge: NDArray, possible: Any = True) -> LogLikelihood:
@@ -172,7 +211,7 @@ class GraphStep(KernelStep):
         priors = self.hyperparameters.inputs(self.start)
         state = self.scattered_state(priors, np.random.default_rng(0))
         for name, value in self.nonconjugate(self.start).items():
-            if not np.all(value > 0):
+            if name not in self.signed and not np.all(value > 0):
                 raise UnsupportedEdit(f"'{name}' must start above 0: give its prior an initval.")
         with np.errstate(all="ignore"):
             terms = self.log_priors(state, priors)

@@ -6,12 +6,13 @@ checks that it is wired as the kernels assume. `logp_check` then compares the de
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import LogTransform
+from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
@@ -35,6 +36,7 @@ class Role:
             hyperparameters, as it is if that variable has another distribution or another reader.
         any_prior: Whether its children may be passed any expression of hyperparameters instead.
             The kernels then hold it fixed, and the slice sampler draws what it is made of.
+        mask: The role of the indicators by which such an expression is to be multiplied.
         transforms: The transforms that the step can undo. A variable may always have none.
         outside_readers: Whether the user's own variables and Potentials may depend on it, since
             the step corrects for them.
@@ -50,6 +52,7 @@ class Role:
     observed: bool = False
     optional: bool = False
     any_prior: bool = False
+    mask: str | None = None
     transforms: tuple[type, ...] = (LogTransform,)
     outside_readers: bool = False
 
@@ -67,7 +70,8 @@ class ModelReader:
     Attributes:
         variables: The variable of each role that the model fills, in the order of the table.
         latent: Those that the kernels draw.
-        expressions: By role with `any_prior`, what the model passes in place of such a variable.
+        expressions: By role with `any_prior`, what the model passes in place of such a variable,
+            with its mask at 1.
         outside_readers: The user's variables and Potentials that depend on any of them.
 
     Raises:
@@ -88,6 +92,7 @@ class ModelReader:
     ) -> None:
         self.model, self.roles, self._others = model, roles, others
         self._found: dict[str, TensorVariable | None] = dict(given or {})
+        self._masks: dict[str, TensorVariable] = {}
         self._sliced, self.expressions = set(sliced), dict[str, TensorVariable]()
         self.variables = {name: rv for name in roles if (rv := self._find(name)) is not None}
         self.known = list(self.variables.values())
@@ -140,12 +145,13 @@ class ModelReader:
             if parent == name and (child := self._find(other)) is not None
         }
         passed = [p for child, k in children.items() for p in parameters_of(child)[k : k + 1]]
+        passed += [self._masks[name]] if name in self._masks else []
         if role.any_prior and passed:
             if any(other is not passed[0] for other in passed):
                 raise UnsupportedEdit(f"'{name}' must be the same wherever it is passed.")
             if self._is_conjugate(name, passed[0], list(children)):
                 return passed[0]
-            self.expressions[name] = passed[0]
+            self.expressions[name] = self._unmasked(name, passed[0])
             return None
         if role.named:
             candidates = [model[name]] if name in model.named_vars else []
@@ -174,6 +180,20 @@ class ModelReader:
             )
         names = ", ".join(f"'{rv.name}'" for rv in found) or "none"
         raise UnsupportedEdit(f"The sampler needs exactly one {role.title}, and found {names}.")
+
+    def _unmasked(self, name: str, expression: TensorVariable) -> TensorVariable:
+        if not (mask := self.roles[name].mask):
+            return expression
+        read = parents_among([expression], self.model.basic_RVs)
+        masks = [rv for rv in read if _is(rv, self.roles[mask].distribution)]
+        if len(masks) != 1:
+            raise UnsupportedEdit(
+                f"'{name}' must be passed on as it comes from {self.roles[name].title}, or else be "
+                f"'{mask}' times any expression of hyperparameters."
+            )
+        self._masks[mask] = masks[0]
+        ones = pt.constant(np.ones(masks[0].owner.op.extent, masks[0].dtype))
+        return cast(TensorVariable, graph_replace(expression, {masks[0]: ones}, strict=False))
 
     def _is_conjugate(self, name: str, rv: TensorVariable, children: list[TensorVariable]) -> bool:
         role = self.roles[name]

@@ -41,6 +41,8 @@ class Hyperparameters:
         apart: Inputs whose term depends on the other inputs too. The variables that move one of
             them are drawn only by `update_apart`, and may move no other.
         brief: Whether to make functions that are quick to build and slow to call.
+        reversible: Whether to visit variables and coordinates in a random order. An update is then
+            reversible, and so can serve as a proposal.
     """
 
     def __init__(
@@ -52,7 +54,9 @@ class Hyperparameters:
         given: Sequence[TensorVariable] = (),
         brief: bool = False,
         apart: Sequence[str] = (),
+        reversible: bool = False,
     ) -> None:
+        self.reversible = reversible
         self.rvs = [rv for rv in model.free_RVs if rv not in latent]
         self.value_vars = [model.rvs_to_values[rv] for rv in (*self.rvs, *given)]
         self.updated = [model.rvs_to_values[rv].name for rv in self.rvs if rv not in others]
@@ -152,13 +156,16 @@ class Hyperparameters:
     ) -> Point:
         values = self._arguments(point)
         with np.errstate(all="ignore"):
-            for group in groups:
+            for group in (groups[k] for k in self._order(len(groups), rng)):
                 conditional = _Conditional(*self._conditionals[group], likelihoods, values)
                 if len(group) == 1:
                     values |= self._draw_variable(conditional, group[0], rng)
                 else:
                     values |= _draw_along_ridge(conditional, group[0], group[1], rng)
         return point | values
+
+    def _order(self, size: int, rng: Any) -> NDArray:
+        return rng.permutation(size) if self.reversible else np.arange(size)
 
     def _draw_variable(self, conditional: "_Conditional", name: str, rng: Any) -> Point:
         shape, x = conditional.values[name].shape, conditional.values[name].flatten()
@@ -182,7 +189,7 @@ class Hyperparameters:
             x[k] = y
             return terms(x).sum()
 
-        for k in range(x.size):
+        for k in self._order(x.size, rng):
             x[k] = slice_draw(partial(log_density, k), x[k], rng)
         return {name: x.reshape(shape)}
 

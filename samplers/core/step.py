@@ -96,6 +96,11 @@ class KernelStep(BlockedStep):
         self.vars = [model.rvs_to_values[rv] for rv in model.free_RVs if rv not in held]
         self.setup_chain(np.random.default_rng(rng), 0, 0)
 
+    @property
+    def scaled_priors(self) -> dict[str, str]:
+        """By role, the names of the parameters whose priors are in the statistic `log_prior`."""
+        return {}
+
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         """To resume a chain, give its whole warm-up here, and then set `iter_count` and `tune`."""
         self.rng, self.tune, self.warm_up, self.iter_count = rng, tune > 0, tune, 0

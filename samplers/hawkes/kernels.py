@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stretto.models.compiled import compiled
 
+from . import subcritical
 from .design_matrix import DesignMatrix
 
 _TINY = 1e-300  # Gamma draws of a small shape can underflow.
@@ -74,6 +75,9 @@ def toggle_edges(
     beta: NDArray,
     exposure: NDArray,
     widths: NDArray,
+    held: NDArray,
+    fan_out: NDArray,
+    cascades: NDArray,
     moving: bool,
     rng: np.random.Generator,
 ) -> NDArray:
@@ -82,6 +86,7 @@ def toggle_edges(
     Returns each log ratio for the edge against its absence, which is all that happens unless
     `moving`. `alpha` and `beta` hold a row for each pair. The weights are proposed from a fit that
     does not look at the edge's own state, so that one ratio serves every move (Green 1995).
+    If `held` has rows too, they are the weights that each edge has whenever it is present.
     """
     first, last, event, window, causes = design
     ratios, scratch = np.zeros(len(pairs)), np.zeros(rate.size)
@@ -98,28 +103,38 @@ def toggle_edges(
             lift[e] = causes[first[i, j] + e] / (widths[windows[e]] * rate[n])
         for b in range(tilted.size):
             tilted[b] = beta[pair, b] + exposure[i, b]
-        trials, slope = _fit(events, windows, lift, alpha[pair], tilted, scratch)
+        trials = slope = np.zeros(tilted.size)
+        if not held.size:
+            trials, slope = _fit(events, windows, lift, alpha[pair], tilted, scratch)
 
         common = log_odds[i, j]
         for b in range(offered.size):
             a, offered[b] = alpha[pair, b], 0.0
-            if a > 0:  # or else the window is closed to this pair
+            if held.size:
+                offered[b] = held[pair, b]
+                common -= offered[b] * exposure[i, b]
+            elif a > 0:  # or else the window is closed to this pair
                 log_total, children = _children(int(trials[b]), slope[b] / tilted[b], a, rng)
                 offered[b] = max(rng.standard_gamma(a + children) / tilted[b], _TINY)
                 common += a * log(beta[pair, b] / tilted[b]) + log_total
         ratio = common + _log_excess(events, windows, lift, offered, trials, slope)
-        renewed = moving
+        before = after = 0.0
+        for b in range(offered.size):
+            before += weight[i, j, b] * fan_out[b]
+            after += offered[b] * fan_out[b]
+        renewed = moving and subcritical.allows(cascades, i, j, after - before)
         if present:
-            held = common + _log_excess(events, windows, lift, weight[i, j], trials, slope)
-            renewed = moving and log(rng.random()) < ratio - held
-            ratio = ratio if renewed else held
+            kept = common + _log_excess(events, windows, lift, weight[i, j], trials, slope)
+            renewed = renewed and log(rng.random()) < ratio - kept
+            ratio = ratio if renewed else kept
         ratios[pair] = ratio
 
-        if moving and log(rng.random()) < (-ratio if present else ratio):
+        if moving and (present or renewed) and log(rng.random()) < (-ratio if present else ratio):
             present = not present
         edge[i, j] = present
         for b in range(offered.size):
             weight[i, j, b] = present * (offered[b] if renewed else weight[i, j, b])
+        subcritical.apply(cascades, i, j, present * (after if renewed else before) - before)
         if present:
             _add(rate, design, i, j, weight, widths, 1.0)
     return ratios

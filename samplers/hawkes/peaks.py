@@ -466,9 +466,11 @@ def _weigh(given: Likelihood, chain: Chain, p: int, way: int, visit: float, work
     top = 0.0
     for k in range(size if chance else 0):
         top = max(top, weight[k])
-    top = top * top / 2
-    constant = chance * exp(-0.5 * (mu / sigma) ** 2) / erfc(-mu / sigma / sqrt(2)) / sigma
-    constant, scale = constant / _total(chain.shape_urn), exp(-top)
+    # The prior's own square is held in `top` too, or a narrow prior would underflow.
+    own = (mu / sigma) ** 2 / 2
+    top = max(top * top / 2, own)
+    constant = chance / erfc(-mu / sigma / sqrt(2)) / sigma / _total(chain.shape_urn)
+    scale = exp(-top)
     for k in range(size):
         z = weight[k]
         if not chance:
@@ -478,8 +480,8 @@ def _weigh(given: Likelihood, chain: Chain, p: int, way: int, visit: float, work
         else:
             scaled = scale * _scaled_erfc(z)
         weight[k] = constant * chain.shape_urn[k] * sd[k] * scaled
-    weight[size] = (1 - chance) * scale * (1.0 if chain.peak[j, i] else visit)
-    return log(_total(weight)) + top
+    weight[size] = (1 - chance) * exp(own - top) * (1.0 if chain.peak[j, i] else visit)
+    return log(_total(weight)) + top - own
 
 
 @_inner

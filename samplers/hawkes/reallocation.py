@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stretto.models.compiled import compiled
 
+from . import subcritical
 from .design_matrix import DesignMatrix
 
 
@@ -27,6 +28,8 @@ def reallocate(
     exposure: NDArray,
     widths: NDArray,
     background: NDArray,
+    fan_out: NDArray,
+    cascades: NDArray,
     rng: np.random.Generator,
 ) -> tuple[NDArray, int]:
     """For each link, scale some adjacent windows and the background so that the number of events
@@ -42,10 +45,11 @@ def reallocate(
         i, j = links[link, 0], links[link, 1]
         ends = rng.integers(0, widths.size), rng.integers(0, widths.size)
         low, high = min(ends), max(ends) + 1
-        expected = shape = price = 0.0
+        expected = shape = price = branching = 0.0
         for b in range(low, high):
             expected += weight[i, j, b] * exposure[i, b]
             shape += alpha[link, b]
+            branching += weight[i, j, b] * fan_out[b]
             price += weight[i, j, b] * beta[link, b]
         if expected < 1e-100:
             continue
@@ -53,6 +57,8 @@ def reallocate(
         tilt = exp(rng.standard_normal() * 30 ** -rng.random())
         down = (expected + others) / (expected * tilt + others)
         up = down * tilt
+        if not subcritical.allows(cascades, i, j, (up - 1) * branching):
+            continue
 
         change = (down - 1) * floor[begins[j] : begins[j + 1]]
         for e in range(first[i, j], last[i, j]):
@@ -70,6 +76,7 @@ def reallocate(
             rate[begins[j] : begins[j + 1]] += change
             floor[begins[j] : begins[j + 1]] *= down
             weight[i, j, low:high] *= up
+            subcritical.apply(cascades, i, j, (up - 1) * branching)
             factor[j] *= down
             accepted += 1
     return factor, accepted

@@ -12,16 +12,20 @@ from pytensor.tensor.random.basic import GammaRV
 from scipy.special import gammaln, log_expit, logit
 
 from stretto.models.graph import REQUIRED, EdgesRV, Floats
-from stretto.models.rates.distributions import ResponsesRV, TimedEventsRV
+from stretto.models.rates.distributions import BurstsRV, ResponsesRV, TimedEventsRV
 from stretto.models.rates.intensity import TINY, Parameters, weights_of
+from stretto.models.rates.stability import cascades
 from stretto.models.rates.streams import ECHOES
 
 from ..core.graph_step import GraphStep, summed_terms
 from ..core.model_reader import Role, UnsupportedEdit
+from ..core.power_scaling import centred_log_gamma
 from ..core.slice_sampler import LogLikelihood, Point
-from . import kernels, marginal, peaks, reallocation
+from ..core.step import initial_point
+from . import kernels, marginal, peaks, reallocation, subcritical
 from .design_matrix import design_matrix
 
+_WEIGHTS = ("response", "burst")
 _FACTORS = ("level", "base", "gain")
 _SETTLING = 5  # draws of warm-up before the first edge is offered
 _UNLIKELY = 6.0  # An edge with longer log odds against it is not offered at every draw.
@@ -45,8 +49,11 @@ class RateStep(GraphStep):
        reversible jump of `kernels.toggle_edges`.
     4. `reallocation`: a crowded link trades expected events with its target's background.
 
-    A `burst`, `level` or `base` with another prior than a Gamma is slice sampled given the causes,
-    and the moves that would change it are left out. As in PyTensor, a Gamma's prior is held as its
+    In a subcritical model, a change of weights that would leave that region is rejected: one
+    link's at a time where it can be, and with the hyperparameters' where it follows from theirs.
+
+    A `response`, `burst`, `level` or `base` with another prior than a Gamma is slice sampled given
+    the causes, and the other moves hold it fixed. As in PyTensor, a Gamma's prior is held as its
     shape and its scale.
 
     Args:
@@ -63,19 +70,21 @@ class RateStep(GraphStep):
     variable_type = TimedEventsRV
     roles: ClassVar[dict[str, Role]] = {
         "direct": Role(EdgesRV, "Edges", named=False),
-        "response": Role(ResponsesRV, "Responses", {0: "direct"}),
-        **{name: Role(GammaRV, "pm.Gamma", any_prior=True) for name in ("burst", "level", "base")},
+        "response": Role(ResponsesRV, "Responses", {0: "direct"}, any_prior=True, mask="direct"),
+        "burst": Role((BurstsRV, GammaRV), "Bursts", any_prior=True),
+        **{name: Role(GammaRV, "pm.Gamma", any_prior=True) for name in ("level", "base")},
         "gain": Role(GammaRV, "pm.Gamma"),
         "observed": Role(
             TimedEventsRV,
             "TimedEvents",
-            dict(enumerate(("response", "burst", *_FACTORS))),
+            dict(enumerate((*_WEIGHTS, *_FACTORS))),
             named=False,
             observed=True,
         ),
     }
     untraced = ("response", "gain", "height", *peaks.URNS)
-    counted_moves = (*peaks.MOVES, "rescale", "birth", "death", "reallocation")
+    realised = ("gain",)
+    counted_moves = (*peaks.MOVES, "rescale", "birth", "death", "reallocation", "subcritical")
 
     @classmethod
     def roles_in(cls, model: pm.Model) -> dict[str, Role]:
@@ -109,25 +118,46 @@ class RateStep(GraphStep):
         # The more of a link's windows hold a cause at a usual event, the more moves it needs.
         filled = entries / np.diff(streams.first).clip(1) - len(ECHOES) * np.eye(streams.processes)
         self.reallocations = (2 * filled).astype(np.int64).clip(2 * possible, _MOST_REALLOCATIONS)
+        self.process = self.observed.owner.op
+        self._start_subcritical()
+
+    def _start_subcritical(self) -> None:
+        """A wide prior's own starting value may sum to more than the model allows."""
+        model, burst = self.model, self.reader.expressions.get("burst", self.latent.get("burst"))
+        start = self.state_of(self.start)
+        if not self.process.allows(self.parameters(start).weight):
+            if burst in model.free_RVs and model.rvs_to_initial_values[burst] is None:
+                model.set_initval(
+                    burst, start["burst"] / 4 / self.data.repeats(start["burst"]).max()
+                )
+                self.start = initial_point(model)
+            if not self.process.allows(self.parameters(self.state_of(self.start)).weight):
+                raise UnsupportedEdit(
+                    "'burst' and 'response' must start so small that cascades die out: give their "
+                    "priors an initval."
+                )
+
+    def masked(self, name: str, value: Floats, state: Point) -> Floats:
+        return value * self.open * state["direct"][:, :, None] if name == "response" else value
 
     def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
         state = self.state_of(point)
-        known = self.memory.get("of") is point["response"]
+        known = self.memory.get("of") is point[self._keys["direct"]]
         rate = self.memory["rate"] if known else self.rates(state)[1]
         point = self._draw_weights(point, state, rate)
         priors = self.hyperparameters.inputs(point)
-        floor, rate = self.rates(state)
+        (floor, rate), reached = self.rates(state), self._cascades(state)
         if not (self.tune and self.iter_count < min(_SETTLING, self.warm_up // 2)):
-            self._offer_edges(state, priors, floor, rate)
-        self._reallocate(state, priors, floor, rate)
+            self._offer_edges(state, priors, floor, rate, reached)
+        self._reallocate(state, priors, floor, rate, reached)
         if self.peaks:
             tuning = self.iter_count if self.tune else None
             given = priors | {"chance": self.chance(priors, "peak")}
             self.peaks.advance(state, given, self.memory, tuning, self.rng, self.count)
-        self.memory |= {"of": state["response"], "rate": rate}
+        self.memory |= {"of": state["direct"], "rate": rate}
         if self.tune:  # Warm-up is not kept, so its likelihood is not worth the time.
-            return self.finish(point, state, np.full(self.background.pieces.blocks, np.nan))
-        return self.finish(point, state, self.by_block(state, priors, rate - floor))
+            return self.finish(point, state, priors, np.full(self.background.pieces.blocks, np.nan))
+        return self.finish(point, state, priors, self.by_block(state, priors, rate - floor))
 
     def edges(self, state: Point) -> NDArray:
         if not self.peaks:
@@ -152,7 +182,8 @@ class RateStep(GraphStep):
         weight, level, base, gain = self.parameters(state)
         expected = self._pull(level, base) @ self.background.with_known(gain)
         expected += np.sum(self.exposure * weight.sum(axis=1))
-        return np.log(self.rates(state)[1]).sum() - expected
+        density = np.log(self.rates(state)[1]).sum() - expected
+        return density if self.process.allows(weight) else -np.inf
 
     def by_block(self, state: Point, priors: Point, linked: Floats) -> Floats:
         """The log likelihood with the gains integrated out. `linked` is the rate from events.
@@ -173,22 +204,25 @@ class RateStep(GraphStep):
         )
 
     def log_priors(self, state: Point, priors: Point) -> dict[str, float]:
-        live = self._live(state["direct"])
-        prior = (np.broadcast_to(p, self.open.shape)[live] for p in priors["response"])
-        of_peaks = {
-            name: term(priors[name]).sum() for name, term in self._peak_terms(state).items()
-        }
+        return self._log_priors(state, priors, _log_gamma, (*_WEIGHTS, *_FACTORS))
+
+    def reported_priors(self, state: Point, priors: Point) -> dict[str, float]:
+        return self._log_priors(state, priors, centred_log_gamma, self.scaled_priors)
+
+    def _log_priors(self, state: Point, priors: Point, gamma: Any, names: Any) -> dict[str, float]:
+        terms = {**self._peak_terms(state), "direct": self.edge_terms(state["direct"])}
+        logs = {name: term(priors[name]).sum() for name, term in terms.items()}
+        for name in (name for name in names if name in self.latent and name not in terms):
+            where = self._live(state["direct"]) if name == "response" else ...
+            prior = (np.broadcast_to(p, state[name].shape)[where] for p in priors[name])
+            logs[name] = gamma(state[name][where], *prior).sum()
+        return logs
+
+    def _kernel_terms(self, point: Point) -> dict[str, float]:
+        terms = super()._kernel_terms(point)
         if self.peaks:
-            of_peaks["correlograms"] = self.peaks.log_likelihood(state)
-        return of_peaks | {
-            "direct": self.edge_terms(state["direct"])(priors["direct"]).sum(),
-            "response": _log_gamma(state["response"][live], *prior).sum(),
-            **{
-                name: _log_gamma(state[name], *priors[name]).sum()
-                for name in ("burst", *_FACTORS)
-                if name in self.latent
-            },
-        }
+            terms["correlograms"] = self.peaks.log_likelihood(self.state_of(point))
+        return terms
 
     def scattered_state(self, priors: Point, rng: np.random.Generator) -> Point:
         def some(role: str) -> NDArray:
@@ -204,14 +238,17 @@ class RateStep(GraphStep):
         response = rng.lognormal(-4, 1, self.open.shape) * self.open * edge[:, :, None]
         gain = rng.lognormal(0, 0.1, self.data.knots.size)
         state |= self.peaks.scattered_state(priors, some("peak"), rng) if self.peaks else {}
-        return state | {"direct": edge, "response": response, "gain": gain}
+        state |= {"direct": edge, "response": response, "gain": gain}
+        while not self.process.allows(self.parameters(state).weight):
+            state |= {name: state[name] / 2 for name in _WEIGHTS}
+        return state
 
     def evidence(self, point: Point) -> Floats:
         state, priors = self.state_of(point), self.hyperparameters.inputs(point)
         required, chance = self.data.rules == REQUIRED, self.chance(priors, "direct")
         odds = np.where(required, 0.0, logit(chance))
         pairs = np.argwhere(np.isfinite(odds))
-        odds[tuple(pairs.T)] = self._toggle(state, priors, *self.rates(state), pairs, odds, False)
+        odds[tuple(pairs.T)] = self._toggle(state, priors, *self.rates(state), pairs, odds)
         if not self.peaks:
             return odds
         even = np.where(required, 0.5, self.chance(priors, "peak"))
@@ -242,13 +279,23 @@ class RateStep(GraphStep):
             "gain": by_gain[: self.data.knots.size],
         }
 
-        # The factors multiply, so only one at a time can be integrated out. It is drawn first.
         for name in self.reader.expressions:
-            poisson = partial(_log_poisson, counts.pop(name), self._exposure(name, state, live))
-            point = self.update_nonconjugate(point, state, name, poisson)
+            point = self._slice(point, state, name, counts.pop(name), live)
+        # The factors multiply, so only one at a time can be integrated out. It is drawn first.
         first, *others = rng.permutation([name for name in _FACTORS if name in counts])
-        at_once = [name for name in ("response", "burst", first) if name in counts]
-        exposures = {name: self._exposure(name, state, live) for name in at_once}
+        weights = [name for name in _WEIGHTS if name in counts]
+        exposures = {name: self._exposure(name, state, live) for name in (*weights, first)}
+
+        def drawn(name: str, priors: Point) -> Floats:
+            where, value = live if name == "response" else ..., state[name].copy()
+            alpha, scale = (np.broadcast_to(p, value.shape)[where] for p in priors[name])
+            exposure = self._exposure(name, state, live) if name in others else exposures[name]
+            value[where] = np.maximum(
+                rng.gamma(alpha + counts[name], 1 / (1 / scale + exposure)), TINY
+            )
+            return value
+
+        priors = self.hyperparameters.inputs(point)
         if self.iter_count % _HYPERPARAMETERS_EVERY == 0:
             terms = {"direct": self.edge_terms(state["direct"]), **self._peak_terms(state)}
             for name, count in counts.items():
@@ -257,20 +304,51 @@ class RateStep(GraphStep):
                     term = partial(_log_negative_binomial, count, exposures[name])
                 where = live if name == "response" else ...
                 terms[name] = summed_terms(term, state[name].shape, where)
-            point = self.hyperparameters.update(point, terms, rng)
+            # Without the restriction this is reversible, so it is a proposal under it.
+            moved = self.hyperparameters.update(point, terms, rng)
+            after = self.hyperparameters.inputs(moved)
+            offered = {n: drawn(n, after) for n in weights if np.any(after[n] != priors[n])}
+            if self._allowed(state | offered):
+                point, priors = moved, after
+                state |= offered
 
-        priors = self.hyperparameters.inputs(point)
-        for name in (*at_once, *others):
-            where = live if name == "response" else ...
-            alpha, scale = (np.broadcast_to(p, state[name].shape)[where] for p in priors[name])
-            drawn = rng.standard_gamma(alpha + counts[name])
-            drawn /= 1 / scale + (
-                self._exposure(name, state, live) if name in others else exposures[name]
-            )
-            state[name][where] = np.maximum(drawn, TINY)
+        offered = state | {name: drawn(name, priors) for name in weights}
+        change = self.parameters(offered).weight - self.parameters(state).weight
+        change = change[tuple(links[1].T)] @ streams.fan_out
+        source, target = links[1][subcritical.in_turn(self._cascades(state), links[1], change)].T
+        self.count("subcritical", change.size, source.size)
+        own = target[source == target]
+        state["response"][source, target] = offered["response"][source, target]
+        state["burst"][own] = offered["burst"][own]
+        for name in (first, *others):
+            state[name] = drawn(name, priors)
         if {"level", "base"} <= set(counts):
             self._rescale(state, priors)
         return point
+
+    def _slice(
+        self, point: Point, state: Point, name: str, count: Floats, live: tuple[NDArray, ...]
+    ) -> Point:
+        """Update a variable that has no conjugate prior, given its events."""
+        exposure, moved = self._exposure(name, state, live), dict(state)
+        if name == "response":
+            count, exposure, given = *np.zeros((2, *self.open.shape)), (count, exposure)
+            count[live], exposure[live] = given
+        after = self.update_nonconjugate(point, moved, name, partial(_log_poisson, count, exposure))
+        if name in _WEIGHTS and not self._allowed(moved):
+            return point
+        state |= moved
+        return after
+
+    def _allowed(self, state: Point) -> bool:
+        self.count("subcritical", 1, allowed := self.process.allows(self.parameters(state).weight))
+        return allowed
+
+    def _cascades(self, state: Point) -> Floats:
+        """As `subcritical` takes them."""
+        if not self.process.subcritical:
+            return np.zeros((0, 0))
+        return cascades(self.streams, self.parameters(state).weight)
 
     def _rescale(self, state: Point, priors: Point) -> None:
         """A Metropolis move along the ridge on which their product, and so the rate, is fixed."""
@@ -285,11 +363,14 @@ class RateStep(GraphStep):
         level *= factor
         base /= factor
 
-    def _reallocate(self, state: Point, priors: Point, floor: Floats, rate: Floats) -> None:
+    def _reallocate(
+        self, state: Point, priors: Point, floor: Floats, rate: Floats, reached: Floats
+    ) -> None:
         streams, (design, links, weight, widths) = self.streams, self._links(state)
         links = links.repeat(self.reallocations[tuple(links.T)], axis=0)
-        if "burst" not in self.latent:
-            links, priors = links[links[:, 0] != links[:, 1]], priors | {"burst": np.ones(2)}
+        for name, other in zip(_WEIGHTS, (np.equal, np.not_equal), strict=True):
+            if name not in self.latent:
+                links, priors = links[other(*links.T)], priors | {name: np.ones(2)}
         if not len(links) or "base" not in self.latent:
             return
         source, target = links.T
@@ -305,7 +386,7 @@ class RateStep(GraphStep):
         base, shape, scale = np.broadcast_arrays(state["base"], *priors["base"])
         expected = base * self._exposure("base", state, ())
         background = np.column_stack([x.sum(axis=1) for x in (expected, shape, base / scale)])
-        given = alpha, beta, self.exposure, widths, background, self.rng
+        given = alpha, beta, self.exposure, widths, background, streams.fan_out, reached, self.rng
         factor, accepted = reallocation.reallocate(
             rate, floor, streams.first, design, links, weight, *given
         )
@@ -332,7 +413,9 @@ class RateStep(GraphStep):
         background = self.background
         return (level.T @ base).ravel()[background.cell] * background.area
 
-    def _offer_edges(self, state: Point, priors: Point, floor: Floats, rate: Floats) -> None:
+    def _offer_edges(
+        self, state: Point, priors: Point, floor: Floats, rate: Floats, reached: Floats
+    ) -> None:
         """How often a birth is offered is learned in warm-up, and then fixed.
 
         Death is always offered, so the odds of a birth are raised by as much as it is rarer.
@@ -345,7 +428,7 @@ class RateStep(GraphStep):
         )
         pairs, raised = self.rng.permutation(np.argwhere(offered)), -np.log(visits)
         before = state["direct"][tuple(pairs.T)] > 0
-        ratios = self._toggle(state, priors, floor, rate, pairs, odds + raised, True)
+        ratios = self._toggle(state, priors, floor, rate, pairs, odds + raised, reached)
         after = state["direct"][tuple(pairs.T)] > 0
         self.count("birth", np.sum(~before), np.sum(after & ~before))
         self.count("death", np.sum(before), np.sum(before & ~after))
@@ -362,13 +445,17 @@ class RateStep(GraphStep):
         rate: Floats,
         pairs: NDArray,
         odds: Floats,
-        moving: bool,
+        reached: Floats | None = None,
     ) -> Floats:
+        """The edges move only if the cascades are given."""
         pairs, weight = np.ascontiguousarray(pairs), self.parameters(state).weight
-        where = tuple(pairs.T)
-        alpha, scale = (np.broadcast_to(p, self.open.shape)[where] for p in priors["response"])
+        where, held, gamma = tuple(pairs.T), np.zeros((0, 0)), priors["response"]
+        if "response" not in self.latent:
+            held, gamma = (priors["response"] * self.open)[where], np.ones(2)
+        alpha, scale = (np.broadcast_to(p, self.open.shape)[where] for p in gamma)
         prior = odds, alpha * self.open[where], np.ascontiguousarray(1 / scale)
-        given = self.exposure, self.streams.widths, moving, self.rng
+        limits = (np.zeros((0, 0)), False) if reached is None else (reached, True)
+        given = self.exposure, self.streams.widths, held, self.streams.fan_out, *limits, self.rng
         edges = pairs, state["direct"], weight
         ratios = kernels.toggle_edges(rate, floor, self.design, *edges, *prior, *given)
         state["response"][where] = weight[where][:, : self.streams.edge_windows]

@@ -75,7 +75,7 @@ def update_glitches(
     `glitch` and the errors' `variance` are by process and row, and `prior` holds each process's
     probability and scale. Returns the numbers of tries and acceptances.
     """
-    level, errors, _, filter, integrated, sd, age = residuals
+    level, errors, _, filter, carried, sd, age = residuals
     lags, rows, tries, accepted = len(filter), age.size, 0, 0
     for j in range(len(level)):
         scale, log_odds = prior[1, j], log(prior[0, j]) - log1p(-prior[0, j])
@@ -83,8 +83,8 @@ def update_glitches(
             if not allowed[j, t]:
                 continue
             # How this cell enters its own x and the next one, and its density as a first row.
-            now = 1.0 if age[t] or not integrated[j] else 0.0
-            then = -1.0 if integrated[j] and t + 1 < rows and age[t + 1] else 0.0
+            now = 1.0 if age[t] or not carried[j] else 0.0
+            then = -carried[j] if t + 1 < rows and age[t + 1] else 0.0
             old, reach = glitch[j, t], min(lags + 1, rows - t)
             curvature = first = (age[t] < lags - 1) / sd[j] ** 2
             slope = first * (level[j, t] + old)

@@ -44,7 +44,7 @@ def size_proposal(
     scores: Floats,
     curves: Floats,
     prior: tuple[Floats, Floats],
-    integrated: bool,
+    carried: float,
     others: Floats,
     weight: Floats,
     age: NDArray,
@@ -60,7 +60,7 @@ def size_proposal(
         scores: The process's level plus its baseline.
         curves: By curve and row, what its baseline is made of.
         prior: The mean and the precision of their sizes.
-        integrated: Whether the autoregression is on the level's steps.
+        carried: The share of the last level that the autoregression leaves out, or 0.
         others: By regressor and row, its parents and its drivers.
         weight: Of each row, which is 0 in those with no whole past.
         age: For each row, how many of its stretch come before it.
@@ -71,12 +71,12 @@ def size_proposal(
     known = curves[:, first] @ curves[:, first].T / sd**2 + np.diag(precision)
     pull = curves[:, first] @ scores[first] / sd**2 + precision * mean
     series, root = np.vstack([scores, curves]), np.sqrt(weight[own_lags:])
-    if integrated:
-        series[:, 1:] = (series[:, 1:] - series[:, :-1]) * (age[1:] > 0)
+    if carried:
+        series[:, 1:] = (series[:, 1:] - carried * series[:, :-1]) * (age[1:] > 0)
         series[:, 0] = 0
     lagged = [series[:, own_lags - lag : age.size - lag] * root for lag in range(own_lags + 1)]
     others, noise = others[:, own_lags:] * root, 1.0
-    filtered = lagged[0] if integrated else lagged[0] - _PERSISTENCE * lagged[1]
+    filtered = lagged[0] if carried else lagged[0] - _PERSISTENCE * lagged[1]
     for done in range(_ROUNDS + 1):
         factor = dpotrf(filtered[1:] @ filtered[1:].T / noise + known)[0]
         sizes = dpotrs(factor, filtered[1:] @ filtered[0] / noise + pull)[0]

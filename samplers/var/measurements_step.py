@@ -18,16 +18,16 @@ from stretto.models.values.distributions import (
     CoefficientsRV,
     MeasurementsRV,
 )
-from stretto.models.values.stationarity import is_stationary
 
 from ..core.graph_step import summed_terms
 from ..core.model_reader import Role
+from ..core.power_scaling import centred_log_normal
 from ..core.slice_sampler import LogLikelihood, Point
 from . import baseline, cells, hidden_drivers, regression, volatility
 from .differencing import size_proposal
 from .log_priors import component_terms, log_bernoulli, log_normal
 from .residuals import Residuals, log_student
-from .step import ValueStep
+from .step import HYPERPARAMETERS_EVERY, ValueStep
 
 _SIZES = ("trend", "drift", "shift", "bend", "amplitude")  # in the order of a baseline's curves
 _SLOTS = ("shift_at", "bend_at", "follows", "drifts")
@@ -43,7 +43,7 @@ class MeasurementsStep(ValueStep):
 
     A draw takes these steps, each of which leaves the posterior invariant:
 
-    1. the hyperparameters, by slice sampling;
+    1. the hyperparameters and `memory`, by slice sampling;
     2. the glitches, and then a weight for each error, given which Student's t is Normal;
     3. the volatility, the baselines, their periods, the missing cells and the hidden drivers;
     4. whether one process, chosen at random, is integrated;
@@ -54,14 +54,15 @@ class MeasurementsStep(ValueStep):
 
     variable_type = MeasurementsRV
     roles: ClassVar[dict[str, Role]] = ValueStep.roles | {
-        **dict.fromkeys(_SIZES, Role(NormalRV, "pm.Normal", transforms=())),
+        **dict.fromkeys(_SIZES, Role(NormalRV, "pm.Normal", transforms=(), any_prior=True)),
         **dict.fromkeys(("shift_at", "bend_at"), Role(components.ChangePointsRV, "ChangePoints")),
         **dict.fromkeys(("follows", "drifts", "integrated"), Role(BernoulliRV, "pm.Bernoulli")),
         "period": Role(components.PeriodsRV, "Periods"),
         "glitch": Role(components.GlitchesRV, "Glitches"),
         "hidden": Role(components.HiddenDriversRV, "HiddenDrivers"),
         "volatility": Role(components.VolatilityRV, "Volatility"),
-        "loading": Role(CoefficientsRV, "Coefficients", {2: "noise"}),
+        "loading": Role(CoefficientsRV, "Coefficients", {2: "noise"}, any_prior=True),
+        "memory": Role((), "an expression", any_prior=True),
         "observed": Role(
             MeasurementsRV,
             "Measurements",
@@ -71,12 +72,16 @@ class MeasurementsStep(ValueStep):
         ),
     }
     # Slots and hidden drivers can trade places, so they mean nothing across draws.
-    untraced = tuple({*OF_MEASUREMENTS} - {*OF_SERIES[:4], "trend", "drifts", "integrated", "nu"})
+    untraced = tuple(
+        {*OF_MEASUREMENTS} - {*OF_SERIES[:4], "trend", "drifts", "integrated", "memory", "nu"}
+    )
     counted_moves = (
         *ValueStep.counted_moves,
         *("glitch", "change_point", "curve_switch", "cycle_birth_death", "period", "hidden"),
         *("volatility", "differencing"),
     )
+    realised = (*ValueStep.realised, "glitch", "hidden", "volatility", "period")
+    signed = (*ValueStep.signed, "loading", *_SIZES)
     driven_by = ("drive", "loading")
     stationary = True
 
@@ -157,6 +162,7 @@ class MeasurementsStep(ValueStep):
     def fold_in(self, parameters: Point, priors: Point) -> list[Point]:
         """They are draws of these data's own baselines, glitches, volatility and hidden drivers."""
         (state,), states = super().fold_in(parameters, priors), []
+        priors = self.loosened(priors)
         self._start_cells(state, priors)
         for _ in range(_FEWEST_ROUNDS):
             self._search_round(state, priors)
@@ -189,12 +195,30 @@ class MeasurementsStep(ValueStep):
         return level
 
     def design(self, state: Point, level: Floats) -> Floats:
-        x = level.copy()
+        x, carried = level.copy(), self.carried(state)
         for j in np.flatnonzero(state["integrated"]):
-            x[j, 1:] -= level[j, :-1]
+            x[j, 1:] -= carried[j] * level[j, :-1]
             x[j] *= self.data.age > 0
         hidden = hidden_drivers.lagged(state["hidden"], state["loading"].shape[2])
         return self.layout.design(x, np.vstack([self.data.drivers.T, hidden]))
+
+    def carried(self, state: Point) -> Floats:
+        return state["integrated"] * state["memory"]
+
+    def allows(self, state: Point) -> bool:
+        return super().allows(state) and bool(
+            np.all((state["memory"] > 0) & (state["memory"] <= 1))
+        )
+
+    def active(self, name: str, state: Point) -> np.ndarray:
+        used = {
+            "memory": state["integrated"] if state["memory"].ndim else state["integrated"].max(),
+            "drift": state["drifts"][:, None],
+            "shift": state["shift_at"] != components.UNUSED,
+            "bend": state["bend_at"] != components.UNUSED,
+            "amplitude": state["follows"][:, :, None],
+        }
+        return used[name] > 0 if name in used else super().active(name, state)
 
     def nu(self, priors: Point) -> Floats:
         return np.full(self.layout.n, priors["nu"][0])
@@ -214,6 +238,10 @@ class MeasurementsStep(ValueStep):
         return loading.reshape(len(loading), -1) @ lagged * self.whole
 
     # The moves.
+
+    def sliced_now(self) -> list[str]:
+        due = self.tune or self.iter_count % HYPERPARAMETERS_EVERY == 0
+        return self.held + ["memory"] * bool(due and self.hyperparameters.apart["memory"])
 
     def draw_weights(self, state: Point, priors: Point, errors: Floats) -> Floats:
         """A Gibbs draw of the Gamma weights behind Student's t, divided by the volatility."""
@@ -292,7 +320,9 @@ class MeasurementsStep(ValueStep):
         """The state as the kernels take it."""
 
         def stacked(names: Iterable[str], parameter: int | None = None) -> Any:
-            parts = {k: state[k] if parameter is None else priors[k][parameter] for k in names}
+            parts = {k: state[k] for k in names}
+            if parameter is not None:
+                parts = {k: self.normal(priors, k)[parameter] for k in names}
             return np.hstack(
                 [np.full(state[k].shape, parts[k]).reshape(self.layout.n, -1) for k in names]
             )
@@ -404,7 +434,7 @@ class MeasurementsStep(ValueStep):
                 scores = level[j] + sizes[present] @ curves
             prior, rows = (mean[present], precision[present]), (self.data.age, layout.own_lags, sd)
             proposal = size_proposal(
-                scores, curves, prior, own["integrated"][j], others, weight[j], *rows
+                scores, curves, prior, self.carried(own)[j], others, weight[j], *rows
             )
             if sign > 0:
                 sizes = rng.normal(mean, precision**-0.5)
@@ -438,10 +468,6 @@ class MeasurementsStep(ValueStep):
         density[:, first] = log_normal(level[:, first], 0.0, self.sd[:, None])
         return density
 
-    def log_joint_of_cells(self, state: Point, priors: Point) -> float:
-        allowed = is_stationary(state["effect"], state["own_past"])
-        return super().log_joint_of_cells(state, priors) if allowed else -np.inf
-
     def log_likelihood_by_row(
         self, state: Point, priors: Point, level: Floats, errors: Floats
     ) -> Floats:
@@ -468,8 +494,16 @@ class MeasurementsStep(ValueStep):
         span = np.log(self.clock.longest / components.SHORTEST_PERIOD)
         return super().log_priors(state, priors) | {"period": -np.log(state["period"] * span).sum()}
 
+    def reported_priors(self, state: Point, priors: Point) -> dict[str, float]:
+        logs = super().reported_priors(state, priors)
+        for name in logs.keys() & _SIZES:
+            centred = centred_log_normal(state[name], *priors[name])
+            logs[name] = np.sum(self.active(name, state) * centred)
+        return logs
+
     def terms(self, state: Point, residuals: Residuals | None = None) -> dict[str, LogLikelihood]:
         terms = super().terms(state) | component_terms(self.data, state)
+        terms = {name: term for name, term in terms.items() if name in self.latent}
         if residuals:
             squares = (residuals.errors**2 / self.variance(state))[:, self.data.rows]
             terms["nu"] = summed_terms(
@@ -478,7 +512,7 @@ class MeasurementsStep(ValueStep):
         return terms
 
     def scattered_state(self, priors: Point, rng: np.random.Generator) -> Point:
-        data, start, n = self.data, self.start, len(self.data.processes)
+        data, start, n = self.data, self.first, len(self.data.processes)
         count, cycles = start["hidden"].shape[1], start["period"].size
         shapes = {
             "trend": (n, 2),
@@ -496,7 +530,10 @@ class MeasurementsStep(ValueStep):
         for name in ("shift_at", "bend_at", "glitch", "volatility"):
             p, *others = priors[name]
             state[name] = self.latent[name].owner.op.draw(rng, 0.3 * (p > 0), *others)
-        return state | {"period": self.latent["period"].owner.op.draw(rng)}
+        return state | {
+            "period": self.latent["period"].owner.op.draw(rng),
+            "memory": priors["memory"],
+        }
 
 
 def _student_weights(squares: Floats, nu: Any, rng: np.random.Generator) -> Floats:

@@ -24,7 +24,7 @@ class Residuals(NamedTuple):
         errors: Of the autoregression. They are 0 in the rows with no whole past.
         precision: Of each error, given its weight. It is 0 in those rows too.
         filter: By lag, source and target, what the source's x adds to the target's error.
-        integrated: For each process, whether x is the step of its level.
+        carried: For each process, the share of its last level that x leaves out, or 0.
         sd: For each process, that of its level in the rows with no whole past.
         age: For each row, how many of its stretch come before it.
     """
@@ -33,7 +33,7 @@ class Residuals(NamedTuple):
     errors: NDArray
     precision: NDArray
     filter: NDArray
-    integrated: NDArray
+    carried: NDArray
     sd: NDArray
     age: NDArray
 
@@ -73,7 +73,7 @@ def quadratic_form(residuals: Residuals, j: int) -> tuple[NDArray, NDArray]:
 
     The Hessian is a band: its entry for rows t and t + d is at [d, t].
     """
-    level, errors, precision, filter, integrated, sd, age = residuals
+    level, errors, precision, filter, carried, sd, age = residuals
     lags, rows = len(filter), age.size
     band, gradient = np.zeros((lags + 2, rows + 1)), np.zeros(rows + 1)
     for k in range(len(level)):
@@ -85,33 +85,33 @@ def quadratic_form(residuals: Residuals, j: int) -> tuple[NDArray, NDArray]:
                     other = filter[nearer, j, k]
                     if other != 0:
                         add_scaled(band[lag - nearer], weight * other, precision[k, lag:])
-    if integrated[j]:  # So far they are in the steps, of which a stretch's first is fixed at 0.
+    if carried[j]:  # So far they are in the steps, of which a stretch's first is fixed at 0.
         for t in range(rows):
             if age[t] == 0:
                 band[:, t] = gradient[t] = 0.0
         steps = band.copy()
         for d in range(lags + 1):
-            add_scaled(band[d], 1.0, steps[d, 1:])
-            add_scaled(band[d], -1.0, steps[d + 1])
-            add_scaled(band[d], -1.0, steps[abs(d - 1), min(d, 1) :])
-        add_scaled(gradient, -1.0, gradient[1:].copy())
+            add_scaled(band[d], carried[j] ** 2, steps[d, 1:])
+            add_scaled(band[d], -carried[j], steps[d + 1])
+            add_scaled(band[d], -carried[j], steps[abs(d - 1), min(d, 1) :])
+        add_scaled(gradient, -carried[j], gradient[1:].copy())
     for t in range(rows):
         if age[t] < lags - 1:
             band[0, t] += sd[j] ** -2
             gradient[t] += level[j, t] * sd[j] ** -2
-    return band[: lags + integrated[j]], gradient[:rows]
+    return band[: lags + (carried[j] != 0)], gradient[:rows]
 
 
 @compiled()
 def move_level(residuals: Residuals, j: int, change: NDArray) -> None:
     """Add `change` to process j's level, and bring the errors up to date."""
-    level, errors, _, filter, integrated, _, age = residuals
+    level, errors, _, filter, carried, _, age = residuals
     add_scaled(level[j], 1.0, change)
     x, whole = change.copy(), np.empty(age.size)
     for t in range(age.size):
         whole[t] = age[t] >= len(filter) - 1
-        if integrated[j]:
-            x[t] = change[t] - change[t - 1] if age[t] else 0.0
+        if carried[j]:
+            x[t] = change[t] - carried[j] * change[t - 1] if age[t] else 0.0
     for k in range(len(level)):
         for lag in range(len(filter)):
             if filter[lag, j, k] != 0:

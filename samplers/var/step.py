@@ -1,5 +1,6 @@
 """The PyMC step method for a structural vector autoregression on a random graph."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import gammaln
 from stretto.models.graph import REQUIRED, EdgesRV, Floats
 from stretto.models.values import distributions
 from stretto.models.values.distributions import OF_SERIES, SeriesRV
-from stretto.models.values.stationarity import lag_matrices, loops_are_stable
+from stretto.models.values.stationarity import is_stationary, lag_matrices, loops_are_stable
 
 from ..core.graph_step import GraphStep
 from ..core.model_reader import Role, UnsupportedEdit
@@ -19,10 +20,15 @@ from ..core.slice_sampler import LogLikelihood, Point
 from . import cells, graph_moves, regression
 from .graph_moves import Graph
 from .log_priors import log_normal, regression_terms
+from .nonconjugate import Quadratic
 from .residuals import Residuals
 
-_HYPERPARAMETERS_EVERY = 4  # draws
+HYPERPARAMETERS_EVERY = 4  # draws
 _ORDER_MOVES = 8  # for each process, between two sweeps over the edges
+_PINNED = 1e-5  # The spread of the Normal prior under which the kernels hold a variable fixed.
+_STAND_IN = np.array([0.0, 1.0])  # The Normal prior under which a chain finds its start instead.
+_LOOSE = "loose"  # Priors with this key hold those stand-ins.
+_SLICES, _FIRST_SLICES, _NEAR = 3, 20, 0.01
 
 
 class ValueStep(GraphStep):
@@ -31,8 +37,8 @@ class ValueStep(GraphStep):
     A draw updates the hyperparameters by slice sampling, then the missing cells, and then the edges
     and the order, with the coefficients and the noise. That is all for a model that observes a
     plain `Series`. For one that observes `Measurements`, as the built-in model does, this class
-    gives a `MeasurementsStep`, which adds the other parts. A `noise` with another prior than an
-    inverse Gamma is slice sampled instead. The arguments are those of `GraphStep`.
+    gives a `MeasurementsStep`, which adds the other parts. A variable whose prior is not conjugate
+    is slice sampled, and the other moves hold it fixed. The arguments are those of `GraphStep`.
 
     Example:
         with fit.model:
@@ -45,9 +51,13 @@ class ValueStep(GraphStep):
         "order": Role(distributions.OrderRV, "Order"),
         "edge": Role(EdgesRV, "Edges", {1: "order"}),
         "noise": Role(InvGammaRV, "pm.InverseGamma", any_prior=True),
-        "effect": Role(distributions.EffectsRV, "Effects", {2: "noise", 3: "edge"}),
-        "own_past": Role(distributions.CoefficientsRV, "Coefficients", {2: "noise"}),
-        "drive": Role(distributions.CoefficientsRV, "Coefficients", {2: "noise"}),
+        "effect": Role(
+            distributions.EffectsRV, "Effects", {2: "noise", 3: "edge"}, any_prior=True, mask="edge"
+        ),
+        "own_past": Role(
+            distributions.CoefficientsRV, "Coefficients", {2: "noise"}, any_prior=True
+        ),
+        "drive": Role(distributions.CoefficientsRV, "Coefficients", {2: "noise"}, any_prior=True),
         "missing": Role(distributions.MissingRV, "Missing"),
         "observed": Role(
             SeriesRV, "Series", dict(enumerate(OF_SERIES)), named=False, observed=True
@@ -55,6 +65,8 @@ class ValueStep(GraphStep):
     }
     untraced: ClassVar[tuple[str, ...]] = ("missing",)
     counted_moves: ClassVar[tuple[str, ...]] = ("parents", "order", "stable_loops", "missing")
+    realised: ClassVar[tuple[str, ...]] = ("missing", "order")
+    signed: ClassVar[tuple[str, ...]] = ("effect", "own_past", "drive")
     driven_by: ClassVar[tuple[str, ...]] = ("drive",)  # The coefficients of shared regressors.
     stationary: ClassVar[bool] = False  # Whether the model rules out other coefficients.
 
@@ -73,34 +85,66 @@ class ValueStep(GraphStep):
                 "'edge' has a probability of 1 at lag 0, which the order must follow: give that "
                 "edge with --require instead."
             )
-        n, shared = len(data.processes), sum(start[name][0].size for name in self.driven_by)
-        self.layout = regression.Layout(n, data.rules.shape[2], data.own_lags, shared)
+        self.begin_with(self.state_of(start))
         self.whole = (data.age >= data.own_lags).astype(float)  # 1 in the rows with a whole past
-        self.sd = np.ones(n)  # of the levels in the other rows
+        self.sd = np.ones(self.layout.n)  # of the levels in the other rows
+        self.held = [name for name in self.signed if name in self.reader.expressions]
+
+    def begin_with(self, state: Point) -> None:
+        """Take the variables' shapes from this state."""
+        data, shared = self.data, sum(state[name][0].size for name in self.driven_by)
+        self.first = state
+        self.layout = regression.Layout(
+            len(data.processes), data.rules.shape[2], data.own_lags, shared
+        )
+
+    def masked(self, name: str, value: Floats, state: Point) -> Floats:
+        return value * state["edge"] if name == "effect" else value
 
     def advance(self, point: Point) -> tuple[Point, dict[str, Any]]:
         state, starting = self.state_of(point), self.tune and self.iter_count == 0
         if starting:
-            self.start_chain(state, self.hyperparameters.inputs(point))
+            self.start_chain(state, self.loosened(self.hyperparameters.inputs(point)))
+            point = self._near(point, state)
         residuals = self.residuals(state)
-        if self.iter_count % _HYPERPARAMETERS_EVERY == 0 and not starting:
+        if self.iter_count % HYPERPARAMETERS_EVERY == 0 and not starting:
             point = self.hyperparameters.update(point, self.terms(state, residuals), self.rng)
         if "noise" not in self.latent:
             point = self.update_nonconjugate(
                 point, state, "noise", self.noise_term(point, state, residuals)
             )
             residuals = self.residuals(state)
+        for name in self.sliced_now():
+            point = self.update_linear(point, state, name, residuals.errors)
+            residuals = self.residuals(state)
         priors = self.hyperparameters.inputs(point)
         weight = self.update_components(state, priors, residuals)
         design = self.update_regressions(state, priors, residuals.level, weight)
         errors = self.layout.errors(design, self.stacked(state))
         by_row = self.log_likelihood_by_row(state, priors, residuals.level, errors)
-        return self.finish(point, state, np.bincount(self.data.block, by_row))
+        return self.finish(point, state, priors, np.bincount(self.data.block, by_row))
 
     def start_chain(self, state: Point, priors: Point) -> None:
         """Give the chain an order of its own, and only the edges that are certain."""
         state["order"] = self.latent["order"].owner.op.draw(self.rng)
         state["edge"] = (self._chance(priors, state) == 1).astype("int8")
+
+    def _near(self, point: Point, state: Point) -> Point:
+        """Bring the variables that have no Normal prior near the state's, and then take theirs."""
+        moved = point
+        for name in self.held * _FIRST_SLICES:
+            near = partial(_log_near, state[name], self.active(name, state))
+            moved = self.hyperparameters.update_apart(moved, name, near, self.rng)
+        for each in (moved, point):
+            values = self.nonconjugate(each)
+            state |= {name: self.masked(name, values[name], state) for name in self.held}
+            if self.allows(state):
+                return each
+        state["edge"] = (self._chance(self.hyperparameters.inputs(point), state) == 1).astype(
+            "int8"
+        )
+        state["effect"] = state["effect"] * state["edge"]
+        return point
 
     def fold_in(self, parameters: Point, priors: Point) -> list[Point]:
         """Some states for these data, under the `parameters` of a fit to others."""
@@ -124,9 +168,29 @@ class ValueStep(GraphStep):
         errors = self.layout.errors(self.design(state, level), self.stacked(state)) * self.whole
         filter = -lag_matrices(state["effect"], state["own_past"])
         filter[0] += np.eye(len(level))
-        integrated = state.get("integrated", np.zeros(len(level))).astype(np.int64)
         precision, age = self.whole / self.variance(state), self.data.age.astype(np.int64)
-        return Residuals(level, errors, precision, filter, integrated, self.sd, age)
+        return Residuals(level, errors, precision, filter, self.carried(state), self.sd, age)
+
+    def carried(self, state: Point) -> Floats:
+        """For each process, the share of its last level that x leaves out."""
+        return np.zeros(self.layout.n)
+
+    def allows(self, state: Point) -> bool:
+        """Whether the model gives these coefficients any density."""
+        return not self.stationary or is_stationary(state["effect"], state["own_past"])
+
+    def active(self, name: str, state: Point) -> np.ndarray:
+        """Which entries of a variable move the errors."""
+        return state["edge"] > 0 if name == "effect" else np.array(True)
+
+    def normal(self, priors: Point, name: str) -> Any:
+        """The mean and the spread of a variable's prior, as the kernels take it."""
+        held = name in self.held and _LOOSE not in priors
+        return (priors[name], _PINNED) if held else priors[name]
+
+    def loosened(self, priors: Point) -> Point:
+        """The priors, with a plain Normal in place of each that is not one. It is for searches."""
+        return priors | dict.fromkeys((*self.held, _LOOSE), _STAND_IN)
 
     def nu(self, priors: Point) -> Floats:
         """Each process's degrees of freedom, which are infinite for Normal errors."""
@@ -142,7 +206,7 @@ class ValueStep(GraphStep):
 
     def stacked(self, parts: Point) -> Floats:
         """By process and regressor: the coefficients, or parameters that broadcast to them."""
-        shared = [np.full(self.start[name].shape, parts[name]) for name in self.driven_by]
+        shared = [np.full(self.first[name].shape, parts[name]) for name in self.driven_by]
         drive = np.hstack([part.reshape(self.layout.n, -1) for part in shared])
         return self.layout.stacked(parts["effect"], parts["own_past"], drive)
 
@@ -157,14 +221,16 @@ class ValueStep(GraphStep):
         edge = self.layout.unstacked(graph.member)[0].astype(np.int8)
         state = {"order": graph.order, "edge": edge, "noise": graph.noise}
         for name in self.driven_by:
-            size, shape = self.start[name][0].size, self.start[name].shape
+            size, shape = self.first[name][0].size, self.first[name].shape
             state[name], shared = shared[:, :size].reshape(shape), shared[:, size:]
         return state | {"effect": effect, "own_past": own_past}
 
     def regression_priors(self, priors: Point, chance: Floats) -> regression.Priors:
         """The priors as the kernels take them, with this `chance` of each edge."""
         layout, names = self.layout, ("effect", "own_past", *self.driven_by)
-        mean, spread = (self.stacked({name: priors[name][k] for name in names}) for k in (0, 1))
+        mean, spread = (
+            self.stacked({name: self.normal(priors, name)[k] for name in names}) for k in (0, 1)
+        )
         noise = priors["noise"] if "noise" in self.latent else (np.inf, priors["noise"])
         alpha, beta = (np.full(layout.n, p, float) for p in noise)
         chance, own = layout.stacked(chance, 1, 1), layout.own[:, : None if self.stationary else 0]
@@ -178,6 +244,30 @@ class ValueStep(GraphStep):
     def draw_weights(self, state: Point, priors: Point, errors: Floats) -> Floats:
         """By process and row, how much an error counts in its regression."""
         return np.tile(self.whole, (len(errors), 1))
+
+    def sliced_now(self) -> list[str]:
+        """The variables that `update_linear` is to draw in this step."""
+        return self.held
+
+    def update_linear(self, point: Point, state: Point, name: str, errors: Floats) -> Point:
+        """Slice sample a variable in which the errors are linear: see `nonconjugate.py`.
+
+        Each slice is reversible, and is rejected if the model does not allow its result.
+        """
+        weight = self.draw_weights(state, self.hyperparameters.inputs(point), errors)
+        root, first = np.sqrt(weight / state["noise"][:, None]), self.whole == 0
+
+        def whitened(value: Floats) -> Floats:
+            residuals = self.residuals(state | {name: self.masked(name, value, state)})
+            return np.append(residuals.errors * root, residuals.level[:, first] / self.sd[:, None])
+
+        quadratic = Quadratic(whitened, self.nonconjugate(point)[name], self.active(name, state))
+        for _ in range(min(_SLICES, quadratic.origin.size)):
+            term, moved = quadratic.decoupled(self.nonconjugate(point)[name], self.rng), dict(state)
+            after = self.update_nonconjugate(point, moved, name, term)
+            if self.allows(moved):
+                point, state[name] = after, moved[name]
+        return point
 
     def update_components(self, state: Point, priors: Point, residuals: Residuals) -> Floats:
         """Sample what makes up the levels, in place. Returns the errors' weights."""
@@ -236,7 +326,8 @@ class ValueStep(GraphStep):
 
     def log_joint_of_cells(self, state: Point, priors: Point) -> float:
         residuals = self.residuals(state)
-        return self.log_density(state, priors, residuals.level, residuals.errors).sum()
+        density = self.log_density(state, priors, residuals.level, residuals.errors).sum()
+        return density if self.allows(state) else -np.inf
 
     def log_likelihood_by_row(
         self, state: Point, priors: Point, level: Floats, errors: Floats
@@ -271,8 +362,11 @@ class ValueStep(GraphStep):
     def noise_term(self, point: Point, state: Point, residuals: Residuals) -> LogLikelihood:
         """By process, the log density of its cells and its coefficients, given its noise."""
         priors, names = self.hyperparameters.inputs(point), ("effect", "own_past", *self.driven_by)
-        mean, spread = (self.stacked({name: priors[name][k] for name in names}) for k in (0, 1))
-        coefficients, member = self.stacked(state), self.member(state)
+        mean, spread = (
+            self.stacked({name: self.normal(priors, name)[k] for name in names}) for k in (0, 1)
+        )
+        conjugate = self.stacked({name: np.array(name in self.latent) for name in names}) > 0
+        coefficients, member = self.stacked(state), self.member(state) & conjugate
 
         def term(noise: Floats) -> Floats:
             given = state | {"noise": noise}
@@ -317,6 +411,10 @@ class ValueStep(GraphStep):
 
     def _chance(self, priors: Point, state: Point) -> Floats:
         return self.latent["edge"].owner.op.chance(np, priors["edge"][0], state["order"])
+
+
+def _log_near(found: Floats, active: np.ndarray, value: Floats) -> Floats:
+    return -((active * (value - found) / _NEAR) ** 2) / 2
 
 
 STEP_METHODS.append(ValueStep)

@@ -6,11 +6,13 @@ import numpy as np
 import pymc as pm
 import pytest
 from pymc.sampling.mcmc import assign_step_methods
+from scipy import stats
 
 import stretto
 from stretto.models.motifs.model import motif_model
 from stretto.motifs.problem import motif_data
 from stretto.samplers import InfluenceStep, MotifStep, UnsupportedEdit
+from stretto.samplers.core.power_scaling import centred_log_gamma
 from stretto.samplers.core.step import initial_point
 from stretto.samplers.crp.chain import Chain
 
@@ -89,3 +91,10 @@ def test_a_chain_resumed_late_in_warm_up_makes_no_inexact_move(kind, monkeypatch
         step.iter_count = done
         walk(step, initial_point(model), 3)
         assert bool(inexact) == expected
+
+
+@pytest.mark.parametrize("shape", [0.1, 3.0])
+def test_a_centred_log_prior_is_that_of_the_log_less_its_mean(shape):
+    value = np.random.default_rng(0).gamma(shape, 2.0, 200_000)
+    logs = stats.loggamma.logpdf(np.log(value / 2), shape)
+    assert centred_log_gamma(value, shape, 2.0) == pytest.approx(logs - logs.mean(), abs=0.01)

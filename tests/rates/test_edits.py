@@ -50,11 +50,11 @@ REFUSED = [
     (*added('pm.Poisson("counted", 1.0 + edge.sum(), observed=2)'), "counted"),
     (*added('pm.Poisson("whole", 1.0)'), "whole"),
     (r'("events", |"scores", )', r"\1 2 * ", "response|effect"),
-    ('pm.Gamma("burst", 0.1', 'pm.Normal("burst", 0.0', "burst"),
+    (r'Bursts\("burst", [^d]*data', 'pm.Normal("burst", 0.0, 4.0', "burst"),
     ('"correlograms", shape, height', '"correlograms", shape, 2 * height', "height"),
     ("[2.0, 0.5, 0.3, ", "[", "dispersion"),
     ('Deterministic("edge"', 'Deterministic("found"', "edge"),
-    ("=data.observed", "=data.observed[::-1]", "events|scores"),
+    ("= data.observed", "= data.observed[::-1]", "events|scores"),
 ]
 
 
@@ -87,6 +87,41 @@ def test_random_edits_leave_the_density_that_pymc_gives(data, kind, half):
         point, _ = step.step(point)
         ours = sum(step._kernel_terms(point).values()) + step.hyperparameters.log_prior(point)
         assert ours == pytest.approx(logp(*(point[v.name] for v in model.value_vars))[0], abs=1e-3)
+
+
+def test_the_prior_draws_no_process_whose_own_bursts_run_away(data):
+    burst = pm.draw(edited("rates")(data["rates"])["burst"], 300, 0, mode="FAST_COMPILE").sum(-1)
+    assert 0.9 < burst.max() < 1
+
+
+@pytest.mark.slow
+def test_responses_of_another_family_find_the_edge_and_its_strength(table, quickly):
+    any_prior = r"Responses\(.*data,", 'direct[:, :, None] * pm.HalfCauchy("size", 0.01,'
+    fit = quickly(table[["time", "process"]], model=edited("rates", any_prior), draws=60)
+    assert sorted(fit.edges["source"] + fit.edges["target"]) == ["p0p1", "p1p2"]
+    assert fit.edges["strength"].tolist() == pytest.approx([0.6, 0.6], abs=0.15)
+    assert "slice sampling draws 'size'" in str(fit.verdict) and len(fit.simulate(2))
+
+
+def test_a_narrow_prior_on_heights_keeps_the_odds_of_a_peak(data):
+    def odds(sigma):
+        step = RateStep(
+            model=edited("rates", ("1.0, 0.35", f"1.0, {sigma}"))(data["rates"]), pilot=True
+        )
+        priors = step.hyperparameters.inputs(step.start)
+        priors["chance"] = step.chance(priors, "peak")
+        return step.peaks.log_odds(step.state_of(step.start), priors)[0, 0, 1]
+
+    assert odds(0.001) == pytest.approx(odds(0.03), abs=0.1)
+
+
+def test_a_supercritical_start_is_moved_and_such_a_state_has_no_density(data):
+    wide = r'Bursts\("burst", [^d]*data', 'pm.HalfNormal("burst", 1.0'
+    step = RateStep(model=edited("rates", wide)(data["rates"]))
+    logp = interpreted(step.model.value_vars, [step.model.logp()], False)
+    for factor, finite in ((1, True), (5, False)):
+        point = step.start | {"burst_log__": step.start["burst_log__"] + np.log(factor)}
+        assert np.isfinite(logp(*(point[v.name] for v in step.model.value_vars))[0]) == finite
 
 
 @pytest.mark.parametrize("place", range(len(REFUSED)))

@@ -9,12 +9,13 @@ import pymc as pm
 import pytest
 from scipy.special import gammaln, logsumexp
 
-from stretto.models.rates import Edges, RateData, Responses, TimedEvents
+from stretto.models.rates import Bursts, Edges, RateData, Responses, TimedEvents
 from stretto.models.rates.background import Background, Curves
 from stretto.models.rates.intensity import Parameters, draw_events
+from stretto.models.rates.stability import cascades, is_subcritical
 from stretto.models.rates.streams import Streams
 from stretto.samplers import RateStep
-from stretto.samplers.hawkes import kernels, reallocation
+from stretto.samplers.hawkes import kernels, reallocation, subcritical
 from stretto.samplers.hawkes.design_matrix import design_matrix
 
 # (process, document, tick). Two share a tick, and one has two causes in one window.
@@ -187,6 +188,81 @@ def test_the_drive_levels_and_hyperparameters_match_importance_sampling(conjugat
         assert distance(chain[name], np.average(values, axis=0, weights=importance)) < 3.5, name
 
 
+def radius(weight):
+    """Of the branching matrices of the two linked documents, in which each event acts on both."""
+    return np.abs(np.linalg.eigvals(weight.sum(axis=-1))).max(axis=-1)
+
+
+@pytest.fixture(scope="module")
+def near_critical():
+    """By importance sampling, the posterior under a prior that is mostly supercritical."""
+    data, size, rng = data_of(), 300_000, np.random.default_rng(0)
+    at, total = features(data.streams)
+    prior = {"scale_log__": rng.normal(np.log(0.3), 0.5, size)}
+    prior["edge"] = (rng.random((size, 3, 3)) < 0.7) & ~np.eye(3, dtype=bool)
+    scale, own = np.exp(prior["scale_log__"])[:, None, None, None], data.streams.own_windows
+    weight = rng.exponential(scale, (size, *total.shape)) * prior["edge"][..., None]
+    weight *= data.streams.open
+    prior["burst"] = rng.exponential(0.12, (size, 3, own.size))
+    weight[:, np.arange(3)[:, None], np.arange(3)[:, None], own] = prior["burst"]
+    prior["response"] = weight[..., : data.windows] * prior["edge"][..., None]
+    logs = np.log(0.01 + np.einsum("sijb,nijb->sn", weight, at)).sum(axis=1)
+    importance = np.exp(logs - np.einsum("sijb,ijb->s", weight, total)) * (radius(weight) < 1)
+    assert importance.sum() ** 2 / np.sum(importance**2) > 2000
+    sums = {name: value.reshape(size, -1).sum(axis=1) for name, value in prior.items()}
+    return {name: np.average(value, weights=importance) for name, value in sums.items()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("conjugate", "restricted"), [(True, True), (False, True), (True, False)])
+def test_only_a_restricted_chain_matches_the_subcritical_posterior(
+    near_critical, conjugate, restricted
+):
+    data, dims = data_of(), ("process", "own_window")
+    with pm.Model(coords=data.coords) as model:
+        edge, scale = Edges("edge", 0.7, data), pm.LogNormal("scale", np.log(0.3), 0.5)
+        if conjugate:
+            response = Responses("response", edge, 1.0, 1 / scale, data)
+            burst = Bursts("burst", 1.0, 1 / 0.12, data)
+        else:
+            size = pm.Weibull("size", 1.0, scale, dims=("source", "target", "window"))
+            response, burst = edge[:, :, None] * size, pm.Weibull("burst", 1.0, 0.12, dims=dims)
+        rates = np.array([1e-9] * 4 + [0.01])
+        base = pm.Gamma("base", PINNED, PINNED / rates, dims=("process", "driver"))
+        level = pm.Gamma("level", PINNED, PINNED, dims=("process", "document"))
+        parts = response, burst, level, base, pm.Gamma("gain", data.knots, data.knots)
+        TimedEvents("events", *parts, data, subcritical=restricted, observed=data.observed)
+    chain = run(model, 3000)
+    errors = {
+        name: distance(chain[name].reshape(3000, -1).sum(axis=1), mean)
+        for name, mean in near_critical.items()
+    }
+    assert (max(errors.values()) < 3) == restricted, errors
+
+
+def test_subcritical_means_a_spectral_radius_under_one():
+    """Also between two neighbours, whose graph has a radius of 1, and as entries change in turn."""
+    streams, rng, verdicts = data_of(neighbours=True).streams, np.random.default_rng(0), []
+    weight, reached = np.zeros(streams.open.shape), np.eye(3)
+    for link in rng.integers(3, size=(300, 1, 2)):
+        offered = weight.copy()
+        offered[*link[0]] = rng.exponential(0.05, weight.shape[2])
+        verdicts.append(radius(offered) < 1)
+        assert is_subcritical(streams, offered) == verdicts[-1]
+        assert subcritical.in_turn(reached, link, (offered - weight).sum()[None]) == verdicts[-1]
+        weight = offered if verdicts[-1] else weight
+    assert 0.2 < np.mean(verdicts) < 0.8
+    np.testing.assert_allclose(reached, cascades(streams, weight), 1e-6)
+
+
+def test_an_event_acts_on_as_many_documents_as_the_neighbours_allow():
+    star = np.array([[0, k] for k in range(1, 5)])
+    streams = replace(
+        data_of().streams, spans=np.full(5, 30), neighbours=np.vstack([star, star[:, ::-1]])
+    )
+    assert streams.fan_out == pytest.approx(1 + streams.windows[:, 2])
+
+
 @pytest.mark.parametrize("lost", [0, 1])
 def test_trades_keep_the_posterior_along_their_line_unless_a_jacobian_is_lost(lost):
     """Only the window of one tick is in use, so the ratio of its weight to the base is all."""
@@ -206,7 +282,8 @@ def test_trades_keep_the_posterior_along_their_line_unless_a_jacobian_is_lost(lo
         floor = np.full(len(EVENTS), base)
         rate, background = floor.copy(), np.tile([10 * base, 2.0, 3 * base], (3, 1))
         kernels.add_links(rate, design, links[:1], weight, streams.widths)
-        given = weight, alpha, alpha * 0 + 2, exposure, streams.widths, background, rng
+        given = weight, alpha, alpha * 0 + 2, exposure, streams.widths, background
+        given += streams.fan_out, np.zeros((0, 0)), rng
         base *= reallocation.reallocate(rate, floor, streams.first, design, links, *given)[0][1]
         drawn.append(weight[0, 1, 1])
     assert (distance(np.array(drawn), np.average(w, weights=density)) > 3) == lost

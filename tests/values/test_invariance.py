@@ -16,7 +16,15 @@ from stretto.inference.model_file import built_in_source
 from stretto.influence.values.problem import ValueProblem
 from stretto.models.values.stationarity import is_stationary, lag_matrices
 from stretto.samplers import ValueStep
-from stretto.samplers.var import baseline, cells, differencing, hidden_drivers, step, volatility
+from stretto.samplers.var import (
+    baseline,
+    cells,
+    differencing,
+    hidden_drivers,
+    nonconjugate,
+    step,
+    volatility,
+)
 
 LIMIT = 3.7  # standard errors, for the worst of some 40 statistics
 # Every part is common here, and no prior is centred on 0.
@@ -27,6 +35,7 @@ EDITS = {
     r'"extra_nu", 2.0, 0.1': '"extra_nu", 2.0, 0.5',
     r'"restlessness", -5.0, 3.0': '"restlessness", -1.5, 1.0',
     r'pm.Beta\("walk_share".*': "0.4",
+    r'1 - pm.math.sigmoid\(pm.Normal\("forgetting".*': 'pm.math.sigmoid(pm.Normal("kept", 1, 1))',
     r'"drifts", 0.2': '"drifts", 0.4',
     r'"(shift_at|bend_at)", 0.02': r'"\1", 0.1',
     r'"follows", 0.02': '"follows", 0.015',
@@ -64,7 +73,8 @@ def draws_of(sampler):
         while len(kept) < count:
             *values, scores = forward()
             drawn = dict(zip([rv.name for rv in model.free_RVs], values, strict=True))
-            if is_stationary(drawn["effect"], drawn["own_past"]):
+            effect = drawn["effect"] if "effect" in drawn else drawn["edge"] * drawn["size"]
+            if is_stationary(effect, drawn["own_past"]):
                 drawn["missing"], persistence = scores[data.gaps], drawn.pop("persistence")
                 drawn["persistence_logodds__"] = np.log(persistence / (1 - persistence))
                 drawn |= {
@@ -101,6 +111,7 @@ def statistics(sampler, point):
         **{name: np.sum(state[name] >= 0) for name in ("shift_at", "bend_at")},
         **{f"rows of {name}": np.sum(state[name] + 1) for name in ("shift_at", "bend_at")},
         **{name: np.sum(point[name]) for name in (*sampler.hyperparameters.updated, "noise_log__")},
+        "kept by walks": np.tanh(point["kept"] - 1) * np.tanh(standard**2 / 9).sum(),
         "glitches": np.count_nonzero(state["glitch"]),
         "stationary": float(is_stationary(state["effect"], state["own_past"])),
         "changes of volatility": np.count_nonzero(np.diff(state["volatility"])),
@@ -193,11 +204,37 @@ def test_whole_draws_keep_the_joint_distribution(sampler, draws):
 @pytest.mark.parametrize("wrong", [False, True])
 def test_so_they_do_with_a_half_normal_noise_unless_its_likelihood_is_wrong(wrong):
     sampler = sampler_of(EDITS | {r'InverseGamma\("noise", 2.0, 1.0': 'HalfNormal("noise", 1.0'})
-    assert sampler.hyperparameters.sliced == ["noise"]
+    assert sampler.sliced == ["noise"]
     if wrong:
         right = sampler.noise_term
         sampler.noise_term = lambda *given: lambda noise: right(*given)(noise) + np.log(noise)
     name, errors = worst_change(sampler, draws_of(sampler)(400), None)
+    assert (errors > LIMIT) == wrong, name
+
+
+ANY_PRIOR = {
+    r'Effects\("effect".*data,': 'edge * pm.Laplace("size", 0.1, 0.3,',
+    r'Coefficients\("own_past".*noise,': 'pm.Laplace("own_past", 0.1, 0.2,',
+    r'Coefficients\(\s*"(drive|loading)",.*noise,': r'pm.Logistic("\1", 0.1, 0.3,',
+    r'pm.Normal\("(trend|shift|bend|amplitude)"': r'pm.Logistic("\1"',
+    r'pm.Normal\(\s*"drift"': 'pm.Laplace("drift"',
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wrong", [False, True])
+def test_and_with_no_normal_prior_at_all_unless_the_auxiliary_variable_is_wrong(wrong, monkeypatch):
+    sampler = sampler_of(EDITS | ANY_PRIOR)
+    assert len(sampler.sliced) == 9
+    if wrong:
+        right = nonconjugate.Quadratic.decoupled
+
+        def too_narrow(self, value, rng):
+            term = right(self, value, rng)
+            return lambda new: 3 * term(new)
+
+        monkeypatch.setattr(nonconjugate.Quadratic, "decoupled", too_narrow)
+    name, errors = worst_change(sampler, draws_of(sampler)(120), None)
     assert (errors > LIMIT) == wrong, name
 
 

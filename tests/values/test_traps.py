@@ -1,11 +1,16 @@
 """What is ordinary in real measurements has a place in the model other than an edge."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import stretto
 from stretto.analyses.values.traps import CASES, plant
+from stretto.inference.model_file import built_in
 from stretto.influence.values.control import shifted_sources
 from stretto.results.migrations.stored import RELEASED
 
@@ -57,6 +62,34 @@ def test_each_component_is_named_with_its_time_and_size():
     assert sizes.tolist() == pytest.approx([9, 4, 20, -50], rel=0.12)
     assert ("p2", "random walk") in found.index and "p4" not in found.index
     assert np.abs(fit.plot_baselines("p0").lines[1].get_ydata() - 9 * (row >= 240)).max() < 1
+
+
+def test_a_long_memory_is_told_from_a_walk_and_its_forecast_returns():
+    """Steps that follow one another, and a level that loses a twentieth in each row."""
+    shocks = np.random.default_rng(0).normal(size=(3000, 2))
+    steps = lfilter([1], [1, -0.5, 0.3, -0.4], shocks, axis=0)
+    tables = [pd.DataFrame(lfilter([1], [1, -kept], steps, axis=0)) for kept in (0.95, 1.0)]
+    fading, walking = (quickly(table.add_prefix("p").reset_index(names="time")) for table in tables)
+    half_lives = fading.components.query("component == 'long memory'")["size"]
+    assert half_lives.tolist() == pytest.approx([np.log(0.5) / np.log(0.95)] * 2, rel=0.35)
+    assert (walking.components["component"] == "random walk").sum() == 2
+    ahead = fading.forecast(400).query("time > 3300")
+    far, usual = (np.ptp(x.quantile([0.05, 0.95])) for x in (ahead["p0"], tables[0][0]))
+    assert far == pytest.approx(usual, rel=0.25)
+
+
+def test_priors_of_other_families_find_the_same_edges_and_shift():
+    table, true = plant(seed=0, processes=4, edges=2, rows=400)
+    table["p0"] += 9 * (np.arange(400) >= 240)
+    text = built_in("values").text.replace('pm.Normal("shift", 0.0', 'pm.Laplace("shift", 0.0')
+    text = re.sub(r'Effects\("effect".*data,', 'edge * pm.Laplace("size", 0, 0.4,', text)
+    fit = quickly(table, model=replace(built_in("values"), name="mine.py", text=text))
+    edges = fit.edges.query("probability >= 0.9")
+    assert {(e.source, e.target): np.sign(e.effect) for e in edges.itertuples()} == true
+    shift = fit.components.query("component == 'shift' and share > 0.9")
+    assert shift["size"].tolist() == pytest.approx([9], rel=0.15)
+    assert "slice sampling draws 'size', 'shift'" in str(fit.verdict)
+    assert fit.score(table).gain > 0 and len(fit.forecast(5, 3)) == 15
 
 
 def test_the_control_exposes_a_model_that_has_no_place_for_a_season():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -46,21 +46,29 @@ def sample(
     `az.loo` and `az.psense_summary` read. `reserved` are the names that the fit will add to it."""
     model, step = sampler()
     refuse_name_clashes(model, [*reserved, *step.stats_dtypes_shapes, "block", "link"])
-    after = None
+    after, scaled = None, list(step.scaled_priors.values())
     if run.earlier:
-        after = chains_to_continue(run.earlier, model, by_block="log_likelihood")
+        after = chains_to_continue(run.earlier, model, by_block="log_likelihood", scaled=scaled)
     large = {n for n, value in step.state_of(step.start).items() if value.size > _MOST_TRACED}
     left_out = (large - {"edge"}) | set(step.untraced)
     traced = [v.name for v in (*model.free_RVs, *model.deterministics) if v.name not in left_out]
+    if {"effect", "response"} & set(step.reader.expressions):
+        snapshot = partial(_of_state, sampler, snapshot)
     chains = run.sample(sampler, after, var_names=traced, snapshot=snapshot)
 
     posterior, statistics = (chains.trace[g].to_dataset() for g in ("posterior", "sample_stats"))
     by_block = statistics["log_likelihood"]
-    # Power-scaling suits the top of a hierarchy: the prior of hundreds of weights is too wild.
-    hyperparameters = posterior.drop_vars(step.latent, errors="ignore")
+    hyperparameters = posterior.drop_vars([rv.name for rv in step.latent.values()], errors="ignore")
     statistics, observed = statistics.drop_dims([by_block.dims[2]]), step.observed.name
-    trace = build_trace(model, posterior, statistics, {observed: by_block.values}, hyperparameters)
+    trace = build_trace(
+        model, posterior, statistics, {observed: by_block.values}, hyperparameters, scaled
+    )
     return replace(chains, trace=trace)
+
+
+def _of_state(sampler: Sampler, snapshot: Callable[[Arrays], Arrays], point: Arrays) -> Arrays:
+    """For a model whose weights are no variable of their own, and so are not in the point."""
+    return snapshot(sampler.step.state_of(point))
 
 
 def sparse_rows(present: np.ndarray, *weights: np.ndarray) -> np.ndarray:

@@ -106,7 +106,7 @@ class SampledGraphFit(GraphFit):
             *convergence_findings(diagnostics, *draws.edge.shape[:2]),
             *_about_edges(tables["edges"], draws, problem.data.processes),
             *problem.findings(tables),
-            *sampling_notes(sampler.step.hyperparameters.sliced),
+            *sampling_notes(sampler.step.sliced),
         ]
         fit = cls(
             events=run.events,

@@ -24,6 +24,7 @@ def build_trace(
     sample_stats: xr.Dataset,
     log_likelihood: Mapping[str, np.ndarray],
     priors_at: xr.Dataset | None = None,
+    scaled: Sequence[str] = (),
     **groups: xr.Dataset,
 ) -> xr.DataTree:
     """Put a fit's draws together as an ArviZ trace.
@@ -36,6 +37,8 @@ def build_trace(
             block of time. It may be empty.
         priors_at: The draws whose variables' priors make the group `log_prior`; by default
             `posterior`.
+        scaled: The variables whose log priors are in the statistic `log_prior`, if there is one.
+            They move to that group.
         groups: Further groups, by name.
 
     Returns:
@@ -49,6 +52,10 @@ def build_trace(
         by_variable = [log_likelihood_group(*each) for each in log_likelihood.items()]
         groups["log_likelihood"] = xr.merge(by_variable)
     groups["log_prior"] = log_prior_group(model, posterior if priors_at is None else priors_at)
+    if (logs := sample_stats.get("log_prior")) is not None:
+        groups["sample_stats"] = sample_stats.drop_dims(logs.dims[2:])
+        columns = {name: (logs.dims[:2], logs.values[..., k]) for k, name in enumerate(scaled)}
+        groups["log_prior"] = groups["log_prior"].assign(columns)
     if model.data_vars:
         own = groups.get("constant_data", xr.Dataset())
         groups["constant_data"] = own.merge(constant_data_group(model))
@@ -56,7 +63,11 @@ def build_trace(
 
 
 def chains_to_continue(
-    earlier: Record, model: pm.Model, drawn: str = "posterior", by_block: str | None = None
+    earlier: Record,
+    model: pm.Model,
+    drawn: str = "posterior",
+    by_block: str | None = None,
+    scaled: Sequence[str] = (),
 ) -> Chains:
     """A fit's chains as the runner returned them, for `Run.sample` to continue.
 
@@ -65,6 +76,7 @@ def chains_to_continue(
         model: The model that the chains will go on under. A changed `pm.Data` is refused.
         drawn: The group of the trace that holds the traced variables.
         by_block: The statistic in which the step method gives the log likelihood, if it does.
+        scaled: As for `build_trace`.
     """
     trace = earlier.chains.trace
     used = trace["constant_data"].data_vars if "constant_data" in trace else data_of(model)
@@ -73,6 +85,9 @@ def chains_to_continue(
     statistics = trace["sample_stats"].to_dataset()
     if by_block and "log_likelihood" in trace:
         (statistics[by_block],) = trace["log_likelihood"].data_vars.values()
+    if scaled and "log_prior" in trace and set(scaled) <= set(trace["log_prior"].data_vars):
+        logs = trace["log_prior"].to_dataset()[list(scaled)]
+        statistics["log_prior"] = logs.to_dataarray().transpose("chain", "draw", ...)
     groups = {"posterior": trace[drawn].to_dataset(), "sample_stats": statistics}
     return replace(earlier.chains, trace=xr.DataTree.from_dict(groups))
 

@@ -20,6 +20,7 @@ _STATES, _APART = 16, 4  # So many are looked at, so many draws apart.
 _HEAVY = 6.0  # Fewer degrees of freedom than these are called heavy tails.
 _PLAIN = 4.0  # A trend is listed if it lies so many posterior standard deviations from 0.
 _DRIVEN = 0.05  # A hidden driver is listed if it makes up this share of a process's surprises.
+_FADED = 0.1  # A long memory is no walk if its half-life is under this share of the rows.
 _MOST_GLITCHES = 20  # that are listed for one process
 
 
@@ -57,6 +58,9 @@ def _components(draws: Draws) -> Iterator[dict[str, Any]]:
     priors = [step.hyperparameters.inputs(point) for point in points]
     nu, unit = np.array([step.nu(each) for each in priors]), data.sd * scale.sigma
     integrated, drifts = draws.mean("integrated"), draws.mean("drifts")
+    memory = np.median([state["memory"] * np.ones(unit.size) for state in states], axis=0)
+    half_life = np.log(2) / np.maximum(-np.log(memory), 1e-300)
+    fades = half_life < _FADED * data.age.max()
     # What a baseline gains from its first row to its last, leaving out shifts and cycles.
     rise = np.array([_rise(data, state) * unit + 2 * scale.slope for state in states])
     driven = np.mean([step.driven_share(state) for state in states], axis=0)
@@ -66,7 +70,8 @@ def _components(draws: Draws) -> Iterator[dict[str, Any]]:
         trending = len(states) > 2 and abs(rise[:, j].mean()) > _PLAIN * rise[:, j].std()
         whole = {
             "skewed scale": (np.nan, scale.width[j] > 0),
-            "random walk": (np.nan, integrated[j] * (data.ties[j] < 1)),
+            "random walk": (np.nan, integrated[j] * (data.ties[j] < 1 and not fades[j])),
+            "long memory": (half_life[j], integrated[j] * fades[j]),
             "trend": (rise[:, j].mean(), trending),
             "drift": (np.nan, drifts[j]),
             "hidden driver": (driven[j], driven[j] > _DRIVEN),

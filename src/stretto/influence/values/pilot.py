@@ -46,14 +46,15 @@ def choose_hidden_drivers(
         return chosen
     recording = data.recording._replace(hidden_drivers=most, hidden_lags=_LAGS[-1])
     step = ValueStep(model=source(replace(data, recording=recording)), rng=seed, pilot=True)
-    if not isinstance(step, MeasurementsStep) or step.start["loading"].shape[1:] != (
+    if not isinstance(step, MeasurementsStep) or step.first["loading"].shape[1:] != (
         most,
         _LAGS[-1],
     ):
         return chosen  # The model file has no place for them, or sets their number itself.
 
     with progress_bar("Looking for hidden drivers", most + 1, quiet) as show:
-        priors = {name: p.copy() for name, p in step.hyperparameters.inputs(step.start).items()}
+        priors = step.loosened(step.hyperparameters.inputs(step.start))
+        priors = {name: p.copy() for name, p in priors.items()}
         priors["hidden"][1] = _NORMAL
         plain, state, own = _narrowed(step, step.state_of(step.start), priors, *chosen)
         plain.start_chain(state, own)
@@ -62,7 +63,7 @@ def choose_hidden_drivers(
         plain.update_given_levels(
             state, own, residuals.level, weight, plain.regression_priors(own, no_edge)
         )
-        state |= {name: step.start[name] for name in ("hidden", "loading")}
+        state |= {name: step.first[name] for name in ("hidden", "loading")}
         best = _bic(*_narrowed(step, state, priors, *chosen))
         for count in range(1, most + 1):
             show(count)
@@ -86,8 +87,7 @@ def _narrowed(
     }
     fewer = {"hidden": state["hidden"][:, :count], "loading": state["loading"][:, :count, :lags]}
     step = copy(step)
-    step.start = step.start | fewer
-    step.prepare()
+    step.begin_with(step.first | fewer)
     return step, {name: value.copy() for name, value in (state | fewer).items()}, priors
 
 

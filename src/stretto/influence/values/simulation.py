@@ -81,7 +81,7 @@ def impulse_responses(fit: Any, lags: int = 20) -> pd.DataFrame:
         shocks = np.zeros((lags + 1, n, n))
         shocks[0] = np.eye(n)
         x = _recursion(matrices, np.zeros((len(matrices) - 1, n, n)), shocks)
-        level = np.where(parts.get("integrated", 0), x.cumsum(axis=0), x)
+        level = _levels(x, fit._sampler.step.carried(parts), 0.0)
         drawn.append((level * unit / unit[:, None]).astype(np.float32).transpose(1, 2, 0))
     responses = np.array(drawn)
     source, target = np.nonzero((np.abs(responses) > 1e-12).any(axis=3).mean(axis=0) > 0.5)
@@ -112,18 +112,18 @@ class _Future:
     def draw(self, parts: Point, level: Floats, rng: np.random.Generator) -> tuple[Any, ...]:
         """The document, bin, process and value of each cell. `level` is by row and process."""
         data, last, held = self.step.data, self.last, list(self.hold)
-        integrated = parts.get("integrated", np.zeros(level.shape[1])) > 0
+        carried = self.step.carried(parts)
         # A stretch that is shorter than the lags is taken to have stood at its first row.
         rows = np.maximum(np.arange(last - data.own_lags, last + 1), last - data.age[last])
-        past = np.where(integrated, np.diff(level[rows], axis=0), level[rows[1:]])
+        past = level[rows[1:]] - carried * level[rows[:-1]]
         base, shocks = self._baseline(parts, rng), self._shocks(parts, rng)
         matrices = lag_matrices(parts["effect"], parts["own_past"])
         if held:
             fixed = self._held_scores() - base
-            steps = np.diff(fixed, axis=0, prepend=level[[last]])
-            shocks[:, held], matrices[:, :, held] = np.where(integrated, steps, fixed)[:, held], 0
+            steps = fixed - carried * np.vstack([level[last], fixed[:-1]])
+            shocks[:, held], matrices[:, :, held] = steps[:, held], 0
         x = _recursion(matrices, past, shocks)
-        scores = base + np.where(integrated, level[last] + x.cumsum(axis=0), x)
+        scores = base + _levels(x, carried, level[last])
         values = _values(self.fit, scores, self.rows, self.elapsed)
         values[:, held] = list(self.hold.values())
         kept = (self.bin >= self.fit.events.spans[self.document])[:, None] & np.ones_like(x, bool)
@@ -204,6 +204,11 @@ def _recursion(matrices: Floats, past: Floats, shocks: Floats) -> Floats:
     for shock in shocks:
         x.append((shock + sum(x[-lag] @ m for lag, m in enumerate(lagged, 1))) @ spreading)
     return np.array(x[len(past) :])
+
+
+def _levels(x: Floats, carried: Floats, last: Any) -> Floats:
+    """Each row's level is its x, plus the share that is carried over from the row before."""
+    return np.array([last := carried * last + row for row in x])
 
 
 def _measured(fit: Any, scores: Floats) -> Drawn:

@@ -14,7 +14,7 @@ from ..sampled_graph import Summary, standing
 from .components import components_table, mean_baselines
 from .problem import ValueProblem
 
-PARAMETERS = ("effect", "own_past", "drive", "noise", "integrated", "loading")
+PARAMETERS = ("effect", "own_past", "drive", "noise", "integrated", "loading", "memory")
 _LINKED = 0.9
 _LEAST_SCORE = -100.0  # Of a pair that the order ruled out in every draw that was looked at.
 
@@ -75,6 +75,7 @@ def mean_parameters(states: list[Point]) -> Point:
     means = {k: np.einsum("sj,sj...->j...", share, stacked[k]) for k in PARAMETERS[1:4]}
     if "loading" in stacked:
         means |= {"integrated": likelier.astype(np.int64), "loading": stacked["loading"][0]}
+        means["memory"] = np.asarray(stacked["memory"].mean(axis=0))
     return means | {"effect": stacked["effect"].mean(axis=0)}
 
 
