@@ -1,4 +1,4 @@
-"""The figures on forecasts: their intervals' coverage, and their scores on real recordings."""
+"""The figures on predictions: the checks' levels, and the forecasts' coverage and scores."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +11,7 @@ import stretto
 from stretto.inference.model_file import built_in
 from stretto.results.score import crps
 
+from .. import check_levels
 from ..influence.planted import Case
 from ..motifs.simulate import Scenario, simulate
 from ..rates import simulate as rates
@@ -55,6 +56,18 @@ def coverage(setting: Setting) -> pd.DataFrame:
         table = pd.concat(tables)
         covered = table["observed"].between(table["low"], table["high"]).mean()
         rows.append({"model": fitted.__name__[3:], "intervals": len(table), "covered": covered})
+    return pd.DataFrame(rows)
+
+
+def failed_checks(setting: Setting) -> pd.DataFrame:
+    """How often the predictive checks fail on recordings from their own model."""
+    rows = []
+    for kind in check_levels.KINDS:
+        failed = pd.concat(check_levels.failures(kind, 25, seed) for seed in setting.seeds(2))
+        counts = {"checks": int(failed.count().sum()), "failed": int(failed.sum().sum())}
+        rows.append(
+            {"model": kind} | counts | {"most failures of one check": int(failed.sum().max())}
+        )
     return pd.DataFrame(rows)
 
 
@@ -121,4 +134,4 @@ def _totals(events: Any, steps: pd.DataFrame, lag: float) -> np.ndarray:
     return np.array(totals, float)
 
 
-PARTS = coverage, real_forecasts
+PARTS = failed_checks, coverage, real_forecasts

@@ -19,6 +19,7 @@ from .data import BURST_WIDTHS, ECHO_SCALES, MotifData
 from .distributions import LogDirichlet, unwrapped
 from .neyman_scott.distributions import BurstsRV, DriftRV, OccurrencesRV, RecordingRV
 from .neyman_scott.geometry import Geometry
+from .neyman_scott.process import Timed
 from .restaurants import MotifSeating, OccurrenceSeating, Starts, TimedWords
 
 # Where a line is left out. Sizes of so small a shape are like a CRP's: many small, and a few large.
@@ -198,7 +199,7 @@ def Recording(
         background_effect: By covariate, its effect on the log rate of steady events and bursts.
 
     Returns:
-        Rows of word and bin.
+        Rows of word, bin and document. Rows of -1 leave room for a larger replicate.
 
     Example:
         Recording("events", data, occurrences, log_phi, background_share=0.5, background_words=p)
@@ -215,6 +216,10 @@ def Recording(
     )
     if len(pm.modelcontext(None).coords.get("bump") or ()) not in (0, geometry.n_bumps):
         raise ValueError(f"'{name}' must be given the same bump_widths as Tables.")
+    pm.modelcontext(None).add_coord("event", length=data.word.size)
+    observed = RecordingRV(geometry).rows(Timed(data.document, data.time, data.word))
+    pm.modelcontext(None).add_coord("event_row", length=len(observed))
+    pm.modelcontext(None).add_coord("event_field", ["word", "time", "document"])
     return RecordingRV.declare(
         name,
         geometry,
@@ -228,7 +233,8 @@ def Recording(
         else _each(echo, 0.0, (len(data.words), 1 + ECHO_SCALES)),
         np.zeros((0, 5)) if bursts is None else bursts,
         _effect(data, background_effect),
-        **_observed(data),
+        observed=observed.astype(float),  # PyMC would cut whole numbers to 32 bits.
+        dims=("event_row", "event_field"),
     )
 
 

@@ -32,9 +32,9 @@ from .state import NeymanScottState
 
 # The effort of a sweep. Any values leave it exact.
 EFFORT = {
-    "births": 1.5,  # tries, for each window's worth of events
-    "splits": 10.0,  # likewise
-    "edges": 20.0,  # tries, for each motif
+    "births": 2.0,  # tries, for each window's worth of events
+    "splits": 6.0,  # likewise
+    "edges": 10.0,  # tries, for each motif
     "visits": 0.3,  # to each occurrence
     "shifts": 0.5,  # tries in all
     "reallocations": 1.0,  # a factor on the tries for each word of a motif, given the owners
@@ -147,9 +147,11 @@ class NeymanScottChain:
 
     Attributes:
         outcome: The log density of the user's factors on the occurrences, if there are any.
+        least_cells: A sweep makes as many tries as if there were at least so many cells.
     """
 
     outcome: Density | None = None
+    least_cells = 0.0
 
     def __init__(
         self,
@@ -159,11 +161,17 @@ class NeymanScottChain:
         moves: Sequence[Move] = MOVES,
     ) -> None:
         self.state, self.rng, self.moves, layout = state, rng, moves, state.layout
-        self.windows = (layout.cells.time.size + TRY_COST) / (layout.crowd + TRY_COST)
         n_bumps, length = layout.geometry.n_bumps, layout.axis.length
         self._scratch = np.zeros((n_bumps, length), np.int32), np.zeros(2 * n_bumps + 1, np.int32)
         self.take(inputs)
         self.rebuild()
+
+    @property
+    def windows(self) -> float:
+        """How many tries on one window cost as much as a pass over all the cells."""
+        layout = self.state.layout
+        cells = max(layout.cells.time.size, 0 if self.outcome else self.least_cells)
+        return (cells + TRY_COST) / (layout.crowd + TRY_COST)
 
     def take(self, inputs: Point) -> None:
         """Hand new parameters of the priors to the kernels."""

@@ -22,6 +22,7 @@ from ..init import settings
 from ..init.matching import Sketch
 from ..init.proposals import pursue
 from ..init.search import search
+from . import log_priors
 from .arrays import COUNTED
 from .chain import MOVES, NeymanScottChain, Update
 from .declaration import NeymanScottDeclaration
@@ -38,6 +39,9 @@ from .warm_start import NeymanScottTrial, weed
 
 SEARCHED = "searched"  # A first point with this key needs no search.
 FIRST_ECHO = 0.02
+# A draw's fixed cost, in cells. Weak occurrences are the slowest to mix, so on few events it pays
+# to spend as much again on births and deaths.
+DRAW_COST = 100_000
 
 
 class NeymanScottStep(MotifStep):
@@ -162,6 +166,11 @@ class NeymanScottStep(MotifStep):
         )
         return {name: self.declared.inputs[name] for name in names if name in self.declared.inputs}
 
+    @property
+    def scaled_priors(self) -> dict[str, str]:
+        variables = self.declared.variables.items()
+        return {role: rv.name for role, rv in variables if role in log_priors.ROLES}
+
     @cached_property
     def _blocks(self) -> BlockLikelihood:
         return BlockLikelihood(self.layout)
@@ -184,6 +193,7 @@ class NeymanScottStep(MotifStep):
             state.make_room(slots=self.data.slots - SPARE_SLOTS - state.slots.size)
             chain.outcome = lambda now: outcomes.logp(point, now.rows())
         state.rates.moved[:] = 0
+        chain.least_cells = DRAW_COST / self.sweeps
         chain.advance(self.sweeps, update)
         for move, (tries, accepted) in zip(COUNTED, state.rates.moved, strict=True):
             self.count(move, tries, accepted)
@@ -218,6 +228,8 @@ class NeymanScottStep(MotifStep):
         if self.describes and not self.tune:
             statistics["by_slot"] = state.describe_slots(self.data.slots)
             statistics["by_block"] = self._blocks.log_likelihood(state).astype(np.float32)
+            logs = [log_priors.log_prior(chain, role) for role in self.scaled_priors]
+            statistics["log_prior"] = np.array(logs)
         return statistics
 
     def _search(self, point: Point) -> NeymanScottChain:

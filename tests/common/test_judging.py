@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 from stretto.errors import StrettoError
-from stretto.results.checks import LEVEL, Check
+from stretto.results.checks import LEVEL, Check, marking_runaways
 from stretto.results.comparison import compare
 from stretto.results.diagnostics import convergence_findings, diagnose
 from stretto.results.plotting import to_png
@@ -80,6 +80,15 @@ def test_a_check_fails_on_one_large_or_many_small_errors(error):
     assert check_of(rows).passed
     rows[0] += error
     assert not check_of(rows).passed
+
+
+def test_a_replicate_that_runs_away_fails_the_check_and_stays_out_of_its_figures():
+    rows = np.random.default_rng(2).normal(size=(100, 3))
+    sizes = np.append([500, 1_000_000], np.full(98, 600))
+    check = check_of(marking_runaways(rows, sizes, 500))
+    assert check.runaways == 1 and check.tail_probability > 0.1 and not check.passed
+    assert check.outliers()["high"].between(1, 3).all()
+    assert to_png(check.figure()).startswith(b"\x89PNG")
 
 
 def test_a_check_that_could_not_fail_is_refused():

@@ -98,7 +98,7 @@ def test_a_reopened_fit_predicts_its_events(reopened):
     )
 
     def cells(events):
-        return np.histogram2d(*events.T, [np.arange(21), np.arange(1000)])[0].ravel()
+        return np.histogram2d(*events.T[:2], [np.arange(21), np.arange(1000)])[0].ravel()
 
     replicate = drawn.posterior_predictive["events"].values[0, 0]
     assert np.corrcoef(cells(replicate), cells(drawn.observed_data["events"].values))[0, 1] > 0.5

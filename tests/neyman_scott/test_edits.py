@@ -129,7 +129,8 @@ def test_pymc_samples_predicts_and_prints_the_model_by_itself(edited):
     assert "Unknown" not in model.str_repr()
     assert "Occurrences(" in model.str_repr()
     prior = pm.sample_prior_predictive(2, model=model, random_seed=0, **fast)
-    assert prior["prior_predictive"]["events"].shape == (1, 2, 80, 2)
+    counts = (prior["prior_predictive"]["events"].values[0, :, :, 0] >= 0).sum(axis=1)
+    assert counts[0] != counts[1] and 80 not in counts
     quiet = {"progressbar": False, "compute_convergence_checks": False}
     trace = pm.sample(5, tune=5, chains=1, model=model, random_seed=0, **quiet, **fast)
     assert np.unique(trace["posterior"]["background_effect"]).size == 5

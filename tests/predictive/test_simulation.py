@@ -266,3 +266,16 @@ def test_every_stored_fit_simulates_and_forecasts(folder):
     assert set(fit.simulate(2)["draw"]) == {0, 1}
     assert np.isfinite(fit.rate()["rate"]).any()
     assert len(fit.forecast(fit.events.spans[0] // 10 * fit.events.width, 5))
+
+
+def test_power_scaling_sees_every_prior_of_the_file_also_after_more_draws(each):
+    """Those of the variables that are drawn along time are set by the others."""
+    fit = each[1].sample_more(3, cores=1, quiet=True)
+    drawn_along_time = {"occurrences", "bursts", "log_phi", "gain", "topics", "graph", "order"}
+    drawn_along_time |= {"glitch", "hidden", "volatility", "period", "missing"}
+    drawn_along_time |= {"drift"} if fit.kind == "motifs" else set()
+    sizes = {name: np.prod(shape) for name, shape in fit.model.eval_rv_shapes().items()}
+    declared = {rv.name for rv in fit.model.free_RVs if sizes[rv.name]}
+    logs = fit.trace["log_prior"].to_dataset()
+    assert declared - set(logs) <= drawn_along_time
+    assert np.isfinite(logs.to_dataarray()).all() and logs.sizes["draw"] == fit.chains.draws

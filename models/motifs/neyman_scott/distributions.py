@@ -187,10 +187,10 @@ class BurstsRV(ProcessVariable):
 
 
 class RecordingRV(ProcessVariable):
-    """Rows of (word, time), whose counts in each bin follow the rate of `Process`.
+    """Rows of (word, time, document), whose counts in each bin follow the rate of `Process`.
 
-    A trace needs one shape, and the process gives any number of events. So a draw is thinned at
-    random to the observed number, or filled up from further draws.
+    A trace needs one shape, and the process gives any number of events. So there is room for twice
+    the observed number, and rows of -1 are unused. Of a larger draw, the earliest events are kept.
     """
 
     name, signature = "recording", "(o,f),(s,w,b),(),(w),(v,j),(w,r),(u,f),(x)->(n,c)"
@@ -198,14 +198,20 @@ class RecordingRV(ProcessVariable):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.geometry.data.time.size, 2
+        return 2 * self.geometry.data.time.size + 256, 3
+
+    def rows(self, events: Timed) -> NDArray:
+        """The events as a value of this variable."""
+        rows = np.full(self.shape, -1)
+        rows[: events.time.size] = np.column_stack(events[::-1])[: len(rows)]
+        return rows
 
     def process(self, *parameters: NDArray) -> Process:
         occurrences, log_phi, share, words, drift, echo, bursts, effect = parameters
         clusters = Clusters.of(occurrences)
         slots, motif = np.unique(clusters.kind, return_inverse=True)
         tables = self.geometry.tables(np.exp(log_phi[slots]))
-        levels = share * self.shape[0] * words
+        levels = share * self.geometry.data.time.size * words
         clusters = clusters._replace(kind=motif)
         return Process(
             self.geometry,
@@ -219,34 +225,16 @@ class RecordingRV(ProcessVariable):
         )
 
     def draw(self, rng: Generator, *parameters: NDArray) -> NDArray:
-        process, data = self.process(*parameters), self.geometry.data
-        wanted, events = (
-            np.bincount(data.document, minlength=data.spans.size),
-            np.zeros((3, 0), int),
-        )
-        for _ in range(100):
-            events = np.hstack(
-                [events, rng.permutation(process.draw(rng, 10 * data.time.size), axis=1)]
-            )
-            if (np.bincount(events[0], minlength=wanted.size) >= wanted).all():
-                break
-        else:  # In a document where next to nothing happens, any event will do.
-            anywhere = rng.integers(data.spans[data.document])
-            words = rng.integers(len(data.words), size=anywhere.size)
-            events = np.hstack([events, [data.document, anywhere, words]])
-        events = events[:, np.argsort(events[0], kind="stable")]
-        rank = np.arange(events.shape[1]) - np.searchsorted(events[0], events[0])
-        events = events[:, rank < wanted[events[0]]]
-        return events[:0:-1, np.lexsort(events[::-1])].T
+        return self.rows(self.process(*parameters).draw(rng, self.shape[0]))
 
     def density(self, value: NDArray, *parameters: NDArray) -> float:
-        data, (word, time) = self.geometry.data, value.T.astype(np.int64)
-        if not np.all((time >= 0) & (time < data.spans[data.document])):
+        word, time, document = value[value[:, 0] >= 0].T.astype(np.int64)
+        if not np.all((time >= 0) & (time < self.geometry.data.spans[document])):
             return -np.inf
         process = self.process(*parameters)
         if process.echo.sum(axis=1).max() >= self.geometry.most_echoes:
             return -np.inf
-        return process.log_likelihood(Timed(data.document, time, word))
+        return process.log_likelihood(Timed(document, time, word))
 
 
 def draw_weights(rng: Generator, concentration: NDArray) -> NDArray:

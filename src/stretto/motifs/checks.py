@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from stretto.data.events import Events
 from stretto.models.motifs.draw import Draw
 from stretto.models.motifs.neyman_scott.process import Clusters
-from stretto.results.checks import Check
+from stretto.results.checks import Check, marking_runaways
 
 from .summary.occurrences import spaced_origins
 
@@ -63,7 +63,8 @@ def _event_checks(draws: Sequence[Draw], events: Events, rng: np.random.Generato
 
     def over_samples(statistic: Callable[[NDArray, NDArray], NDArray]) -> tuple[NDArray, NDArray]:
         values = np.array([statistic(*sample) for sample in samples])
-        return values[0], values[1:]
+        sizes = [word.size for word, _ in samples]
+        return values[0], marking_runaways(values[1:], sizes[1:], sizes[0])
 
     _, first, crowds = np.unique(samples[0][1], return_index=True, return_counts=True)
     busiest, event = int(crowds.max()), first[crowds.argmax()]
@@ -116,10 +117,11 @@ def _rate(
     home = np.searchsorted(data.clock, edges[:-1], "right") - 1
     labels = [_moment(events, *at) for at in zip(home, edges[:-1] - data.clock[home], strict=True)]
     replicates = (draw.replicate(rng, MOST_EVENTS, one) for one in scattered)
+    rows = np.array([counts(data.clock[drawn.document] + drawn.time) for drawn in replicates])
     return Check(
         "event rate",
         counts(ticks),
-        np.array([counts(data.clock[drawn.document] + drawn.time) for drawn in replicates]),
+        marking_runaways(rows, rows.sum(axis=1), ticks.size),
         labels,
         "the stretch of time that begins at",
         "events",

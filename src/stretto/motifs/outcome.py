@@ -87,10 +87,14 @@ def outcome(
         by_motif = [np.concatenate(x[own]) for x, own in zip(effects, pooled, strict=True)]
         background = np.array([d.shared.get("background_effect", 0) for c in draws for d in c])
         result |= effect_tables(events, settings["period"], covariates.names, by_motif, background)
+    scaled = list(problem.step.scaled_priors.values())
     fields = {
         "events": events,
         "chains": replace(
-            chains, trace=build_trace(problem.model, posterior, statistics, by_block, **further)
+            chains,
+            trace=build_trace(
+                problem.model, posterior, statistics, by_block, None, scaled, **further
+            ),
         ),
         "settings": settings,
         "tables": result,

@@ -23,9 +23,9 @@ MOST_SHOWN = 12
 
 def sample(run: Run, problem: Problem) -> Chains:
     """Sample until the chains hold the draws of the settings. They share nothing."""
-    after = (
-        chains_to_continue(run.earlier, problem.model, by_block="by_block") if run.earlier else None
-    )
+    after, scaled = None, list(problem.step.scaled_priors.values())
+    if run.earlier:
+        after = chains_to_continue(run.earlier, problem.model, by_block="by_block", scaled=scaled)
     searches = problem.searches and run.settings["tune"] and not after
     starts = run.remember("search", lambda: _search(run, problem)) if searches else None
     chains = run.sample(

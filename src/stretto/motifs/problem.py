@@ -147,7 +147,9 @@ def _build(
     step: Any = MotifStep(
         model=model, **({"moves": PRINTED_MOVES, "repair": False} if paper else {})
     )
-    refuse_name_clashes(model, [*step.stats_dtypes_shapes, "by_slot", "by_block", *QUANTITIES])
+    refuse_name_clashes(
+        model, [*step.stats_dtypes_shapes, "by_slot", "by_block", "log_prior", *QUANTITIES]
+    )
     step.sweeps = sweeps or step.usual_sweeps(data.time.size)
     same = data.shape == step.data.shape and data.slots == step.data.slots
     if not (same and all(map(np.array_equal, _rows(data), _rows(step.data)))):

@@ -16,6 +16,7 @@ from stretto.results.plotting import colour, new_figure, plain_labels
 
 LEVEL = 0.02
 MIN_REPLICATES = 50  # With fewer, the tail probability could never fall below LEVEL.
+RUNAWAY = 10  # A replicate with so many times the events has run away.
 _MOST_DRAWN = 30
 
 
@@ -55,7 +56,8 @@ class Check:
     Args:
         name: Short, such as "word counts".
         observed: By statistic. For a latent one, its value in one posterior draw.
-        replicated: By replicate and statistic, at least 50 rows. NaN stands for undefined.
+        replicated: By replicate and statistic, at least 50 rows. NaN stands for undefined,
+            and a row of infinities for a replicate that ran away.
         labels: One for each statistic. `x_label` says what they are, `y_label` what is measured.
         advice: What a failure means, and what to change.
 
@@ -97,8 +99,17 @@ class Check:
         return float(np.mean(distance >= distance[0]))
 
     @property
+    def runaways(self) -> int:
+        """How many replicates ran away. They would widen the rest until anything passed."""
+        return int(np.isposinf(np.asarray(self.replicated, float)).all(axis=1).sum())
+
+    @property
     def passed(self) -> bool:
-        return self.tail_probability > LEVEL
+        return self.tail_probability > LEVEL and not self.runaways
+
+    @property
+    def _finite(self) -> pd.DataFrame:
+        return pd.DataFrame(np.ma.masked_invalid(np.asarray(self.replicated, float)))
 
     @cached_property
     def misfit(self) -> Misfit:
@@ -134,7 +145,7 @@ class Check:
             fit.checks()[0].outliers()
         """
         shown = np.argsort(-np.abs(self._deviations[0]), kind="stable")[:most]
-        replicated = pd.DataFrame(np.asarray(self.replicated, float)[:, shown])
+        replicated = self._finite[shown].set_axis(range(shown.size), axis=1)
         table = pd.DataFrame({"statistic": [str(self.labels[i]) for i in shown]})
         return table.assign(
             observed=np.asarray(self.observed, float)[shown],
@@ -147,6 +158,8 @@ class Check:
         outcome = "passed" if self.passed else "failed"
         text = f"{self.name}: {outcome} (tail probability {self.tail_probability:.2f})."
         text += f" Furthest out, {self.misfit}." * bool(self.misfit.size)
+        if self.runaways:
+            return f"{text} {self.runaways} replicates ran away: keep the model subcritical."
         return text if self.passed else f"{text} {self.advice}".strip()
 
     def to_datatree(self) -> xr.DataTree:
@@ -195,7 +208,7 @@ class Check:
         """
         shown = np.sort(np.argsort(-np.abs(self._deviations[0]), kind="stable")[:_MOST_DRAWN])
         axes, place = ax or new_figure(6.5, 3.2).subplots(), np.arange(len(shown))
-        replicated = pd.DataFrame(np.asarray(self.replicated, float)[:, shown])
+        replicated = self._finite[shown].set_axis(range(shown.size), axis=1)
         for tail, width in ((0.025, 1.5), (0.25, 5)):
             low, high = replicated.quantile([tail, 1 - tail]).to_numpy()
             axes.vlines(place, low, high, colour(0), linewidth=width, alpha=0.6)
@@ -210,3 +223,9 @@ class Check:
         axes.set_title(f"{self.name}: {'passed' if self.passed else 'failed'}", loc="left", y=1)
         axes.set_title("black: observed\nblue: 50% and 95% of replicates", loc="right", size=7, y=1)
         return axes
+
+
+def marking_runaways(replicated: Any, sizes: Any, observed: int) -> np.ndarray:
+    """Statistics as `Check` takes them, given each replicate's events and the recording's."""
+    ran_away = np.array(sizes) > RUNAWAY * max(observed, 100)
+    return np.where(ran_away[:, None], np.inf, replicated)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from stretto.data.options import whole_number
 from stretto.data.reading import read_events
 from stretto.errors import StrettoError
 
-from .checks import MIN_REPLICATES, Check
+from .checks import MIN_REPLICATES, Check, marking_runaways
 from .fan_chart import fan_chart
 from .record import Record
 from .score import crps
@@ -242,23 +243,24 @@ class Predictive(Record, ABC):
             seed: The same seed gives the same ones.
 
         Returns:
-            The check, with its `tail_probability`, `passed` and `figure()`.
+            The check, with its `tail_probability`, `passed` and `figure()`. It fails if a
+            replicate runs away.
 
         Example:
             fit.check(lambda table: table.groupby("process")["time"].agg(lambda t: t.diff().max()))
         """
         draws, observed = whole_number(draws, "draws", MIN_REPLICATES), self.events.observed()
         drawn = self._replicates(self._draw_count(draws), np.random.default_rng(seed))
-        rows = [
-            pd.Series(statistic(self._as_input(one, observed)))
-            for one in (self._observed(), *drawn)
-        ]
+        rows, sizes = [], []
+        for one in chain([self._observed()], drawn):
+            rows.append(pd.Series(statistic(self._as_input(one, observed))))
+            sizes.append(one.bin.size)
         table = pd.concat(rows, axis=1)
         name = getattr(statistic, "__name__", "<").replace("_", " ")
         name = "your statistic" if "<" in name else name
         labels = [name] if list(table.index) == [0] else list(map(str, table.index))
         values = table.to_numpy(float).T
-        return Check(name, values[0], values[1:], labels)
+        return Check(name, values[0], marking_runaways(values[1:], sizes[1:], sizes[0]), labels)
 
     def _add_replicates_to_trace(self, draws: int) -> None:
         """The groups that ArviZ's predictive plots read: each series's total in blocks of time."""

@@ -29,6 +29,7 @@ LEAST_WORD_SHARE = 0.01
 MOST_WORD_SHARE = 0.7  # In a model without bursts, such a word needs two more to be a sequence.
 MOST_SEARCHED = 50_000  # events of a half
 REPLICATES = 128
+ROUNDS = 3  # of searching, at most: one search on half the time may miss a rare motif
 
 Propose = Callable[[MotifData, np.random.Generator], NDArray]  # to the motifs' counts in those data
 
@@ -36,15 +37,19 @@ Propose = Callable[[MotifData, np.random.Generator], NDArray]  # to the motifs' 
 def coupling_p_values(
     data: MotifData, propose: Propose, tables: NDArray, seed: int, workers: Workers, bursts: bool
 ) -> NDArray[np.float64]:
-    """For each table of counts, a p-value that is corrected for all the motifs tried.
+    """For each table of counts, a p-value that is corrected for all the motifs and rounds.
 
     `bursts` says whether the model has its own account of them.
     """
-    if not len(tables):
-        return np.ones(0)
-    test = partial(_test_half, data, propose, tables, seed, 1.0 if bursts else MOST_WORD_SHARE)
-    log_p, tried = zip(*workers.map(test, [0, 1]), strict=True)
-    return np.minimum(np.exp(np.min(log_p, axis=0)) * max(sum(tried), 1), 1.0)
+    p_values, most = np.ones(len(tables)), 1.0 if bursts else MOST_WORD_SHARE
+    for turn in range(ROUNDS):
+        if (p_values <= LEVEL).all():
+            break
+        test = partial(_test_half, data, propose, tables, [seed, turn], most)
+        log_p, tried = zip(*workers.map(test, [0, 1]), strict=True)
+        corrected = np.exp(np.min(log_p, axis=0)) * max(sum(tried), 1) * ROUNDS
+        p_values = np.minimum(p_values, corrected)
+    return p_values
 
 
 class _Blocks:
@@ -76,10 +81,10 @@ class _Blocks:
 
 
 def _test_half(
-    data: MotifData, propose: Propose, tables: NDArray, seed: int, most: float, half: int
+    data: MotifData, propose: Propose, tables: NDArray, seed: list[int], most: float, half: int
 ) -> tuple[NDArray, int]:
     """Log p-values on this half, and the number of motifs found without it."""
-    rng = np.random.default_rng([seed, half, 2**31])
+    rng = np.random.default_rng([*seed, half, 2**31])
     blocks, log_p = _Blocks(data), np.zeros(len(tables))
     if blocks.widths.size < 2:
         return log_p, 0
@@ -87,16 +92,16 @@ def _test_half(
     found = propose(rest.segment(0, MOST_SEARCHED) if rest.time.size > MOST_SEARCHED else rest, rng)
     if not len(found):
         return log_p, 0
-    rough, exact, _ = resemblance(tables + 1e-12, found)
-    held_out = blocks.half[blocks.of_event] == half
-    for motif, twin in enumerate((rough + exact).argmax(axis=1)):
+    rough, held_out = resemblance(tables + 1e-12, found)[0], blocks.half[blocks.of_event] == half
+    bars = np.where(rough == rough.max(axis=0), NEAREST_TWIN, SAME_MOTIF)
+    for motif, twin in np.argwhere(rough >= bars):
         # Only the twin's words are free of the held-out events, so only they may be tested; and
         # they speak for this motif only if it has more than one of them.
         words, own = _main_words(found[twin], most), _main_words(tables[motif], most)
-        bar = NEAREST_TWIN if rough[:, twin].argmax() == motif else SAME_MOTIF
-        if rough[motif, twin] >= bar and np.intersect1d(words, own).size > 1:
+        if np.intersect1d(words, own).size > 1:
             activity, tested = _activity(data, blocks, held_out, words)
-            log_p[motif] = _log_p_value(activity, blocks.widths[tested], found[twin, words], rng)
+            of_twin = _log_p_value(activity, blocks.widths[tested], found[twin, words], rng)
+            log_p[motif] = min(log_p[motif], of_twin)
     return log_p, len(found)
 
 
