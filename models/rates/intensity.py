@@ -66,33 +66,20 @@ def draw_events(
     most: int,
 ) -> Streams:
     """A whole recording. Of more than `most` events, only the earliest are kept."""
-    roots = draw_background(rng, background, parameters, gain_shape)
-    marks, _ = draw_generations(rng, background.streams, roots, parameters.weight, most)
-    return background.streams.with_events(*marks)
-
-
-def draw_generations(
-    rng: np.random.Generator, streams: Streams, roots: Integers, weight: Floats, most: int
-) -> tuple[Integers, Integers]:
-    """The roots and all their descendants as rows of marks, and each one's parent or -1.
-
-    Parents come before their children. Of more than `most` events, only the earliest are kept.
-    """
-    every, begin = np.vstack([roots, np.full(roots.shape[1], -1)]), 0
-    while begin < every.shape[1]:
+    streams = background.streams
+    every = newest = draw_background(rng, background, parameters, gain_shape)
+    while newest.size:
         if every.shape[1] > most:
-            kept = np.sort(np.argsort(streams.origins[every[1]] + every[2], kind="stable")[:most])
-            every, begin = every[:, kept], int(np.searchsorted(kept, begin))
-            every[3] = np.where(every[3] < 0, -1, np.searchsorted(kept, every[3]))
-        newest = begin + np.lexsort(every[2::-1, begin:])
-        children = draw_children(rng, streams.with_events(*every[:3, newest]), weight)
-        children[3], begin = newest[children[3]], every.shape[1]
-        every = np.hstack([every, children])
-    return every[:3], every[3]
+            moments = streams.origins[every[1]] + every[2]
+            kept = np.sort(np.argsort(moments, kind="stable")[:most])
+            every, newest = every[:, kept], every[:, kept[kept >= moments.size - newest.shape[1]]]
+        newest = draw_children(rng, streams.with_events(*newest), parameters.weight)[:3]
+        every = np.hstack([every, newest])
+    return streams.with_events(*every)
 
 
 def draw_children(rng: np.random.Generator, causes: Streams, weight: Floats) -> Integers:
-    """The events that these set off directly: rows of process, document, tick and cause."""
+    """The events that these set off directly: rows of process, document, tick and source."""
     source, target, window = np.nonzero(weight)
     parts = []
     for across in np.unique(causes.windows[:, 2]):
@@ -103,7 +90,7 @@ def draw_children(rng: np.random.Generator, causes: Streams, weight: Floats) -> 
         i, j, b = (np.repeat(index, counts) for index in (source, target, window))
         cause = rng.integers(first[i], first[i + 1])
         delay = rng.integers(causes.windows[b, 0], causes.windows[b, 1]) + 1
-        parts.append((j, document[cause], time[cause] + delay, event[cause]))
+        parts.append((j, document[cause], time[cause] + delay, i))
     return _inside(causes, np.hstack(parts))
 
 

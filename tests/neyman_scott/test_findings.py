@@ -47,8 +47,10 @@ def test_motifs_come_back_alone_from_among_bursts_and_drift(rough):
 def test_each_occurrence_has_its_stretch(rough):
     truth, fit = rough
     likely, planted = fit.occurrences.query("probability >= 0.5"), truth.occurrences
-    nearest = np.abs(likely["start"].to_numpy()[:, None] - planted["start"].to_numpy()).argmin(1)
-    errors = np.log(likely["stretch"] / planted["stretch"].to_numpy()[nearest])
+    apart = np.abs(likely["start"].to_numpy()[:, None] - planted["start"].to_numpy())
+    errors = np.log(likely["stretch"] / planted["stretch"].to_numpy()[apart.argmin(axis=1)])
+    errors = errors[apart.min(axis=1) < SMALL.duration]  # A false one has no true stretch.
+    assert errors.size > 0.9 * len(planted)
     assert np.sqrt(np.mean(errors**2)) < 0.12
     assert fit.model["events"].owner.op.geometry.stretch_slack < 0.1
 
@@ -63,7 +65,7 @@ def test_counts_agree_in_the_summary_the_table_and_the_trace(rough):
 
 def test_bursts_and_drift_alone_are_no_motif():
     scenario = replace(SMALL, motifs=0, background=1.0, burst=5, drift=1.5)
-    fit = fitted(simulate(scenario, 1).events, scenario.length)
+    fit = fitted(simulate(scenario, 1).events, scenario.length, chains=4)
     assert fit.summary.empty
     assert "No chain found a motif" in str(fit.verdict)
     assert fit.trace["posterior"]["motif_share"].mean() < 0.01

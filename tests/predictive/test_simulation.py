@@ -88,7 +88,7 @@ def test_a_replicate_is_laid_out_like_the_input_and_is_about_as_large(each):
     table, fit = each
     drawn = fit.simulate(5)
     assert set(drawn) == {*table, "draw"}
-    assert drawn.groupby("draw").size().to_numpy() == pytest.approx(len(table), rel=0.12)
+    assert drawn.groupby("draw").size().mean() == pytest.approx(len(table), rel=0.08)
     numbers = table.select_dtypes("number")
     assert (abs(drawn[numbers.columns].mean() - numbers.mean()) < 0.3 * numbers.std()).all()
     assert drawn.equals(fit.simulate(5)) and not drawn.equals(fit.simulate(5, seed=1))
@@ -146,10 +146,10 @@ def test_the_last_events_act_on_the_forecast():
 def test_a_motif_keeps_its_beat_into_the_future(motifs):
     starts = beat(2400)[1]
     due = starts[starts < 2400][-1] + 40
-    drawn = motifs[1].forecast(400, 100)
+    drawn = motifs[1].forecast(400, 400)
     first = drawn.query("cell == 0").groupby("frame").size()
     assert first.loc[due - 8 : due + 8].sum() > 4 * first.loc[due + 12 : due + 28].sum()
-    assert len(drawn) / 100 == pytest.approx(400 * (12 / 40 + 0.1), rel=0.15)
+    assert len(drawn) / 400 == pytest.approx(400 * (12 / 40 + 0.1), rel=0.15)
     held = motifs[1].forecast(400, 20, hold={0: 0, 7: 0.5}).groupby("cell").size() / 20
     assert 0 not in held and held[7] == pytest.approx(200, rel=0.1)
 
@@ -279,3 +279,32 @@ def test_power_scaling_sees_every_prior_of_the_file_also_after_more_draws(each):
     logs = fit.trace["log_prior"].to_dataset()
     assert declared - set(logs) <= drawn_along_time
     assert np.isfinite(logs.to_dataarray()).all() and logs.sizes["draw"] == fit.chains.draws
+
+
+def test_alarms_that_repeat_after_a_rest_keep_their_number_and_their_rest():
+    """Runs of one alarm, 20 to 30 apart, and another that the first one's runs set off."""
+    rng = np.random.default_rng(0)
+    runs = [t + rng.uniform(20, 30, rng.geometric(0.15)).cumsum() for t in rng.uniform(0, 4e5, 300)]
+    a = np.sort(np.concatenate(runs))
+    a = a[np.diff(a, prepend=-99) > 20]
+    b = np.append(a[rng.random(a.size) < 0.4] + 5, rng.uniform(0, 4e5, 500))
+    table = pd.DataFrame({"time": np.r_[a, b].round(1), "process": ["a"] * a.size + ["b"] * b.size})
+    drawn = stretto.fit_influence(table, max_delay=60, **QUICK).simulate(20)
+    assert drawn.groupby("process").size().to_numpy() / 20 == pytest.approx([a.size, b.size], 0.15)
+    assert drawn.query("process == 'a'").groupby("draw")["time"].diff().min() > 12
+
+
+def test_a_replicate_keeps_an_inhibition_and_the_events_that_survive_it():
+    rng = np.random.default_rng(0)
+    a, b = np.sort(rng.uniform(0, 10_000, (2, 4000)))
+
+    def soon_after(a, b):
+        return b - a[np.searchsorted(a, b) - 1] < 1
+
+    b = b[~soon_after(a, b) | (rng.random(b.size) < 0.2)]
+    table = pd.DataFrame({"time": np.r_[a, b].round(3), "process": ["a"] * a.size + ["b"] * b.size})
+    drawn = stretto.fit_influence(table, max_delay=3, **QUICK).simulate(1)
+    new_a, new_b = (own.to_numpy() for _, own in drawn.groupby("process")["time"])
+    assert new_b.size == pytest.approx(b.size, rel=0.07)
+    assert soon_after(new_a, new_b).mean() == pytest.approx(soon_after(a, b).mean(), abs=0.06)
+    assert soon_after(new_a, rng.uniform(1, 10_000, 4000)).mean() > 0.3  # With no inhibition.

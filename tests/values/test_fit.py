@@ -83,7 +83,7 @@ def test_scores_turn_back_into_values(fit):
 
 
 def test_draws_from_the_prior_stay_within_bounds(fit):
-    steps = np.diff(pm.draw(fit.model["scores"], 60, 0, mode="FAST_COMPILE"), axis=1)
+    steps = np.diff(pm.draw(fit.model["scores"], 250, 0, mode="FAST_COMPILE"), axis=1)
     late, early = (np.median(np.abs(part), axis=1) for part in (steps[:, -50:], steps[:, 50:100]))
     assert late.max() < 1_000 and np.mean(late / early > 4) < 0.05
 

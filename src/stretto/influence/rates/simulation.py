@@ -1,35 +1,33 @@
-"""Replicates, forecasts and fitted rates of a rates fit.
-
-The Hawkes process is drawn generation by generation. Inhibition and refractoriness, which the
-correlograms hold, then thin it in order of time, and a thinned event takes its descendants along.
-"""
+"""Replicates, forecasts and fitted rates of a rates fit."""
 
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stretto.errors import StrettoError
 from stretto.inference.chains import Arrays
-from stretto.models.compiled import compiled
 from stretto.models.graph import Floats, Integers
 from stretto.models.rates.background import Background
-from stretto.models.rates.intensity import Parameters, draw_background, draw_generations
+from stretto.models.rates.intensity import Parameters, draw_background
 from stretto.results.predictive import COVARIATES_END, FITTED_DRAWS, Drawn, following, step_of
 
 from .problem import RateProblem
+from .thinning import Thinning, draw_in_time, lifts
 
 _RUNAWAY = 20  # A recording is cut short at so many times the events of the observed rate.
+_LIFTED = 2  # draws from which the effect of thinning is measured
 
 
 def replicates(fit: Any, draws: int, rng: np.random.Generator) -> Iterator[Drawn]:
     """New recordings, each given a draw's hidden drive."""
     step, problem = fit._sampler.step, fit._problem
     history, shape = np.zeros((3, 0), np.int64), fit.arrays["gain_prior"][0, step.data.scale]
-    for state in map(step.state_of, fit._points(draws)):
-        marks = _draw(fit, step.background, step.parameters(state), shape, state, history, {}, rng)
+    for state, lift in _with_lifts(fit, draws, rng):
+        marks = _draw(
+            fit, step.background, step.parameters(state), shape, state, lift, history, {}, rng
+        )
         yield _as_drawn(problem, marks, 0)
 
 
@@ -51,12 +49,12 @@ def forecasts(
     time = streams.time + streams.origins[streams.document] - future.streams.origins[document]
     history = np.array([streams.process, document, time])[:, time >= -streams.windows[:, 1].max()]
     scale = background.driver[: background.knots.size]
-    for state in map(step.state_of, fit._points(draws)):
+    for state, lift in _with_lifts(fit, draws, rng):
         weight, level, base, gain = step.parameters(state)
         mean, shape = _gain_moments(fit, gain)[:, scale]
         gain = rng.gamma(shape * background.knots, mean / (shape * background.knots))
         parameters = Parameters(weight, level[:, last], base, gain)
-        marks = _draw(fit, background, parameters, shape, state, history, hold, rng)
+        marks = _draw(fit, background, parameters, shape, state, lift, history, hold, rng)
         yield _as_drawn(future, marks, fit.events.spans[marks[1]])
 
 
@@ -91,102 +89,43 @@ def _gain_moments(fit: Any, gain: Floats) -> Floats:
     return np.array([mean, mean**2 / np.maximum(second / count - mean**2, 1e-6 * mean**2)])
 
 
+def _with_lifts(fit: Any, draws: int, rng: np.random.Generator) -> Iterator[tuple[Arrays, Floats]]:
+    """Each draw's state, and the factors that make up for thinning, which all draws share."""
+    step = fit._sampler.step
+    shape, points = fit.arrays["gain_prior"][0, step.data.scale], fit._points(max(draws, _LIFTED))
+    lift = lifts(step, [step.state_of(point) for point in points[:_LIFTED]], shape, rng)
+    return ((step.state_of(point), lift) for point in points[:draws])
+
+
 def _draw(
     fit: Any,
     background: Background,
     parameters: Parameters,
     gain_shape: Floats,
     state: Arrays,
+    lift: Floats,
     history: Integers,
     hold: dict[int, float],
     rng: np.random.Generator,
 ) -> Integers:
     """Rows of process, document and tick. `history` has earlier events, at negative ticks."""
     step, streams = fit._sampler.step, background.streams
-    (weight, level, base, gain), held = parameters, list(hold)
-    source, target, survival, dead, prevented = _thinning(step, state)
-    # The Hawkes process was fitted to the events that survived.
-    lift = 1 + prevented / np.diff(step.streams.first).clip(1)
-    lift[held], dead[held], survival[np.isin(target, held)] = 0, 0, 1
-    weight, level, base = weight * lift[:, None], level.copy(), base * lift[:, None]
+    (weight, level, base, gain), held, lift = parameters, list(hold), lift.copy()
+    lift[:, held] = 0
+    weight, level, base = weight * lift[:-1, :, None], level.copy(), base * lift[-1, :, None]
     level[held], base[held, -1] = 1, list(hold.values())
     roots = draw_background(rng, background, Parameters(weight, level, base, gain), gain_shape)
 
     usual = step.streams.time.size / step.streams.spans.sum() + sum(hold.values()) * streams.tick
-    most = history.shape[1] + int(_RUNAWAY * usual * streams.spans.sum()) + 10_000
-    marks, parent = draw_generations(rng, streams, np.hstack([history, roots]), weight, most)
+    most, thinning = (
+        int(_RUNAWAY * usual * streams.spans.sum()) + 10_000,
+        Thinning.of(step, state, held),
+    )
+    marks = draw_in_time(rng, streams, np.hstack([history, roots]), weight, thinning, most)
     if marks.shape[1] >= most:
         text = f"The fitted process runs away: a draw stops at {_RUNAWAY} times the usual events."
         warnings.warn(text, stacklevel=1)
-    order = np.lexsort((marks[2], marks[1]))  # Stable, so a parent stays before a tied child.
-    bounds = step.data.correlograms.bounds
-    kept = _thinned(order, *marks, parent, source, target, survival, bounds, dead, rng)
-    return marks[:, kept & (marks[2] >= 0)]
-
-
-def _thinning(step: Any, state: Arrays) -> tuple[NDArray, ...]:
-    """The lowering edges with the chance of surviving each bin of delay; then for each process its
-    dead time in ticks, and the events that both kept from it in the recording."""
-    correlograms, n = step.data.correlograms, step.streams.processes
-    half = correlograms.lag.size // 2
-    if not step.peaks:
-        return *np.zeros((2, 0), np.int64), np.ones((0, half)), np.zeros(n), np.zeros(n)
-    library, dead = step.peaks.library, correlograms.refractory.copy()
-    lowering = state["peak"] * library.lowers[state["peak_shape"]]
-    source, target = map(np.ascontiguousarray, np.nonzero(lowering))
-    survival, events = np.ones((source.size, half)), np.diff(step.streams.first)
-    busy = np.minimum(dead * events / step.streams.spans.sum(), 0.9)
-    prevented = events * busy / (1 - busy)
-    if source.size:
-        dips = library.peaks(state["peak_shape"], state["height"] * lowering)
-        common = step.peaks.common_input(state)
-        for row, i, j in zip(survival, source, target, strict=True):
-            p, way = correlograms.row_of(i, j), 1 if i < j else -1
-            usual, left = (
-                correlograms.counts_of(r, p)[::way][half:] for r in (common[p], common[p] + dips[p])
-            )
-            row[:] = np.divide(left, usual, out=np.ones(half), where=usual > 0)
-            prevented[j] += np.sum(usual - left) * events[i] / correlograms.events_for(i, j)
-    return source, target, survival, dead, prevented
-
-
-@compiled()
-def _thinned(
-    order: NDArray,
-    process: NDArray,
-    document: NDArray,
-    time: NDArray,
-    parent: NDArray,
-    source: NDArray,
-    target: NDArray,
-    survival: NDArray,
-    bounds: NDArray,
-    dead: NDArray,
-    rng: np.random.Generator,
-) -> NDArray:
-    """Which events happen. Those of the past, at negative times, all did."""
-    kept, latest, previous = (
-        np.zeros(time.size, np.bool_),
-        np.full(dead.size, -1),
-        np.full(time.size, -1),
-    )
-    for n in order:
-        j, chance = process[n], 1.0 if parent[n] < 0 or kept[parent[n]] else 0.0
-        own = latest[j]
-        if own >= 0 and document[own] == document[n] and dead[j] and time[n] - time[own] <= dead[j]:
-            chance = 0.0
-        for edge in range(source.size):
-            m = latest[source[edge]] if target[edge] == j else -1
-            while m >= 0 and document[m] == document[n] and time[n] - time[m] <= bounds[-1]:
-                if time[n] > time[m]:
-                    b = 0
-                    while time[n] - time[m] > bounds[b + 1]:
-                        b += 1
-                    chance *= survival[edge, b]
-                m = previous[m]
-        if time[n] < 0 or rng.random() < chance:
-            kept[n], previous[n], latest[j] = True, latest[j], n
-    return kept
+    return marks
 
 
 def _as_drawn(problem: RateProblem, marks: Integers, earlier_bins: Any) -> Drawn:
