@@ -140,3 +140,9 @@ def test_pymc_samples_predicts_and_prints_the_model_by_itself(edited):
 def test_the_slack_of_stretches_is_a_plain_number(edited, slack):
     with pytest.raises(StrettoError, match="stretch_slack must be a plain number"):
         edited(("stretch_slack=0.008", f"stretch_slack={slack}"))(DATA)
+
+
+def test_a_prior_whose_mean_is_astronomical_is_sampled_down_to_the_data(edited):
+    step = NeymanScottStep(model=edited(("data.length), 3.0)", "data.length), 9.0)"))(DATA))
+    point = step.searched_point(np.random.default_rng(0))
+    assert step.start["alpha_log__"] > 40 and point["alpha_log__"] < 15

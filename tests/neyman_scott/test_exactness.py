@@ -12,6 +12,7 @@ from stretto.analyses.motifs import joint
 from stretto.models.motifs import MotifData
 from stretto.models.motifs.distributions import log_rising
 from stretto.models.motifs.model import motif_model
+from stretto.models.motifs.neyman_scott import starts as renewal
 from stretto.models.motifs.neyman_scott.process import Clusters, Timed
 from stretto.samplers.core import kernels
 from stretto.samplers.neyman_scott import chain as moves
@@ -207,3 +208,11 @@ def test_starts_are_drawn_with_their_hazard(step):
     assert gaps.min() == pytest.approx(2, abs=0.01)
     assert np.mean(gaps > 8) == pytest.approx(np.exp(-3), rel=0.06)
     assert np.mean(gaps[gaps > 8] - 8) == pytest.approx(10, rel=0.06)
+
+
+@pytest.mark.parametrize("excess", [[-900.0, 300.0], [5e4, 2e3]])
+def test_the_saddle_point_takes_over_from_the_series_near_its_value(excess, monkeypatch):
+    given = np.array([40, 25]), 3.0, np.array(excess)
+    exact = renewal.log_partition(*given)
+    monkeypatch.setattr(renewal, "_MOST_TERMS", 0)
+    assert 0 < abs(renewal.log_partition(*given) - exact) < 0.05

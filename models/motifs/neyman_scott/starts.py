@@ -17,6 +17,7 @@ from math import log
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.optimize import brentq
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
@@ -25,6 +26,8 @@ from stretto.models.compiled import compiled
 from ..covariates import Covariates
 from ..data import MotifData
 from ..distributions import log_rising
+
+_MOST_TERMS = 2_000_000  # of a power series
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,7 +216,19 @@ def log_partition(occurrences: NDArray, gamma: float, excess: NDArray) -> float:
     if not excess.any():
         return float(ewens)
     shape, cost = np.append(occurrences, gamma).astype(float), np.append(excess, 0.0)
+    if np.ptp(cost) > _MOST_TERMS:
+        return float(ewens) - cost.min() + _saddle_point(shape, cost - cost.min())
     return float(ewens) - cost.max() + _log_dirichlet_mgf(shape, cost.max() - cost, 0 * cost)
+
+
+def _saddle_point(shape: NDArray, cost: NDArray) -> float:
+    """About log E exp(-cost · x) for x ~ Dirichlet(shape), where the least cost is 0.
+
+    It serves rates far beyond those of any posterior, as at the mean of a very wide prior.
+    """
+    s = brentq(lambda s: shape @ (1 / (s + cost)) - 1, shape[cost.argmin()] / 2, 2 * shape.sum())
+    curvature = shape @ (s + cost) ** -2.0
+    return gammaln(shape.sum()) + s - shape @ np.log(s + cost) - np.log(2 * np.pi * curvature) / 2
 
 
 @compiled(_nrt=False, error_model="numpy")
