@@ -125,8 +125,8 @@ class GraphStep(KernelStep):
             name: np.array(point[key]) if key == self.latent[name].name else np.exp(point[key])
             for name, key in self._keys.items()
         }
-        held = self.nonconjugate(point).items()
-        return state | {name: self.masked(name, value, state) for name, value in held}
+        values = self.nonconjugate(point).items()
+        return state | {name: self.masked(name, value, state) for name, value in values}
 
     def nonconjugate(self, point: Point) -> Point:
         """The roles that the kernels hold fixed, since their priors are not conjugate."""

@@ -75,7 +75,7 @@ def toggle_edges(
     beta: NDArray,
     exposure: NDArray,
     widths: NDArray,
-    held: NDArray,
+    fixed: NDArray,
     fan_out: NDArray,
     cascades: NDArray,
     moving: bool,
@@ -86,7 +86,7 @@ def toggle_edges(
     Returns each log ratio for the edge against its absence, which is all that happens unless
     `moving`. `alpha` and `beta` hold a row for each pair. The weights are proposed from a fit that
     does not look at the edge's own state, so that one ratio serves every move (Green 1995).
-    If `held` has rows too, they are the weights that each edge has whenever it is present.
+    If `fixed` has rows too, they are the weights that each edge has whenever it is present.
     """
     first, last, event, window, causes = design
     ratios, scratch = np.zeros(len(pairs)), np.zeros(rate.size)
@@ -104,14 +104,14 @@ def toggle_edges(
         for b in range(tilted.size):
             tilted[b] = beta[pair, b] + exposure[i, b]
         trials = slope = np.zeros(tilted.size)
-        if not held.size:
+        if not fixed.size:
             trials, slope = _fit(events, windows, lift, alpha[pair], tilted, scratch)
 
         common = log_odds[i, j]
         for b in range(offered.size):
             a, offered[b] = alpha[pair, b], 0.0
-            if held.size:
-                offered[b] = held[pair, b]
+            if fixed.size:
+                offered[b] = fixed[pair, b]
                 common -= offered[b] * exposure[i, b]
             elif a > 0:  # or else the window is closed to this pair
                 log_total, children = _children(int(trials[b]), slope[b] / tilted[b], a, rng)

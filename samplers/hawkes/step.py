@@ -332,8 +332,9 @@ class RateStep(GraphStep):
         """Update a variable that has no conjugate prior, given its events."""
         exposure, moved = self._exposure(name, state, live), dict(state)
         if name == "response":
-            count, exposure, given = *np.zeros((2, *self.open.shape)), (count, exposure)
-            count[live], exposure[live] = given
+            by_cell = np.zeros((2, *self.open.shape))
+            by_cell[:, *live] = count, exposure
+            count, exposure = by_cell
         after = self.update_nonconjugate(point, moved, name, partial(_log_poisson, count, exposure))
         if name in _WEIGHTS and not self._allowed(moved):
             return point
@@ -449,13 +450,13 @@ class RateStep(GraphStep):
     ) -> Floats:
         """The edges move only if the cascades are given."""
         pairs, weight = np.ascontiguousarray(pairs), self.parameters(state).weight
-        where, held, gamma = tuple(pairs.T), np.zeros((0, 0)), priors["response"]
+        where, fixed, gamma = tuple(pairs.T), np.zeros((0, 0)), priors["response"]
         if "response" not in self.latent:
-            held, gamma = (priors["response"] * self.open)[where], np.ones(2)
+            fixed, gamma = (priors["response"] * self.open)[where], np.ones(2)
         alpha, scale = (np.broadcast_to(p, self.open.shape)[where] for p in gamma)
         prior = odds, alpha * self.open[where], np.ascontiguousarray(1 / scale)
         limits = (np.zeros((0, 0)), False) if reached is None else (reached, True)
-        given = self.exposure, self.streams.widths, held, self.streams.fan_out, *limits, self.rng
+        given = self.exposure, self.streams.widths, fixed, self.streams.fan_out, *limits, self.rng
         edges = pairs, state["direct"], weight
         ratios = kernels.toggle_edges(rate, floor, self.design, *edges, *prior, *given)
         state["response"][where] = weight[where][:, : self.streams.edge_windows]

@@ -241,7 +241,7 @@ class MeasurementsStep(ValueStep):
 
     def sliced_now(self) -> list[str]:
         due = self.tune or self.iter_count % HYPERPARAMETERS_EVERY == 0
-        return self.held + ["memory"] * bool(due and self.hyperparameters.apart["memory"])
+        return self.non_normal + ["memory"] * bool(due and self.hyperparameters.apart["memory"])
 
     def draw_weights(self, state: Point, priors: Point, errors: Floats) -> Floats:
         """A Gibbs draw of the Gamma weights behind Student's t, divided by the volatility."""

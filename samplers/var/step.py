@@ -88,7 +88,7 @@ class ValueStep(GraphStep):
         self.begin_with(self.state_of(start))
         self.whole = (data.age >= data.own_lags).astype(float)  # 1 in the rows with a whole past
         self.sd = np.ones(self.layout.n)  # of the levels in the other rows
-        self.held = [name for name in self.signed if name in self.reader.expressions]
+        self.non_normal = [name for name in self.signed if name in self.reader.expressions]
 
     def begin_with(self, state: Point) -> None:
         """Take the variables' shapes from this state."""
@@ -131,20 +131,18 @@ class ValueStep(GraphStep):
 
     def _near(self, point: Point, state: Point) -> Point:
         """Bring the variables that have no Normal prior near the state's, and then take theirs."""
+        if not self.non_normal:
+            return point
         moved = point
-        for name in self.held * _FIRST_SLICES:
+        for name in self.non_normal * _FIRST_SLICES:
             near = partial(_log_near, state[name], self.active(name, state))
             moved = self.hyperparameters.update_apart(moved, name, near, self.rng)
-        for each in (moved, point):
-            values = self.nonconjugate(each)
-            state |= {name: self.masked(name, values[name], state) for name in self.held}
-            if self.allows(state):
-                return each
-        state["edge"] = (self._chance(self.hyperparameters.inputs(point), state) == 1).astype(
-            "int8"
-        )
-        state["effect"] = state["effect"] * state["edge"]
-        return point
+        found = self.state_of(moved | self.point_of(state))
+        if not self.allows(found):  # The chain then begins as if nothing had been found.
+            moved, found = point, self.state_of(point)
+            ValueStep.start_chain(self, found, self.hyperparameters.inputs(point))
+        state |= found
+        return moved
 
     def fold_in(self, parameters: Point, priors: Point) -> list[Point]:
         """Some states for these data, under the `parameters` of a fit to others."""
@@ -185,12 +183,12 @@ class ValueStep(GraphStep):
 
     def normal(self, priors: Point, name: str) -> Any:
         """The mean and the spread of a variable's prior, as the kernels take it."""
-        held = name in self.held and _LOOSE not in priors
-        return (priors[name], _PINNED) if held else priors[name]
+        pinned = name in self.non_normal and _LOOSE not in priors
+        return (priors[name], _PINNED) if pinned else priors[name]
 
     def loosened(self, priors: Point) -> Point:
         """The priors, with a plain Normal in place of each that is not one. It is for searches."""
-        return priors | dict.fromkeys((*self.held, _LOOSE), _STAND_IN)
+        return priors | dict.fromkeys((*self.non_normal, _LOOSE), _STAND_IN)
 
     def nu(self, priors: Point) -> Floats:
         """Each process's degrees of freedom, which are infinite for Normal errors."""
@@ -247,7 +245,7 @@ class ValueStep(GraphStep):
 
     def sliced_now(self) -> list[str]:
         """The variables that `update_linear` is to draw in this step."""
-        return self.held
+        return self.non_normal
 
     def update_linear(self, point: Point, state: Point, name: str, errors: Floats) -> Point:
         """Slice sample a variable in which the errors are linear: see `nonconjugate.py`.

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -109,7 +110,7 @@ def open_checkpoint(
     checkpoint = where if isinstance(where, Checkpoint) else Checkpoint(Path(where))
     checkpoint = Checkpoint(checkpoint.folder.absolute(), checkpoint.interval)
     identity = {"events": _digest(events), "model": model.text or model.name, **settings}
-    identity = json.loads(json.dumps(identity, default=str))
+    identity = json.loads(json.dumps(identity | {"release": version("stretto")}, default=str))
     path = checkpoint.folder / _IDENTITY
     try:
         if not checkpoint.holds_work():

@@ -14,6 +14,7 @@ _TERMS = {
     "link_effect": "the size of the edge",
     "spread": "how large effects are as a rule",
     "walk_share": "how common random walks are",
+    "forgetting": "how fast a long memory fades",
     "restlessness": "how often the volatility changes",
     "own_spread": "how much a process's own past matters as a rule",
     "drive_spread": "how much a known driver matters as a rule",
