@@ -19,4 +19,5 @@ def centred_log_normal(value: NDArray, mu: Any, sigma: Any) -> NDArray:
 
 def centred_log_gamma(value: NDArray, shape: Any, scale: Any) -> NDArray:
     """For each entry of a Gamma variable."""
-    return shape * (np.log(value / scale) - digamma(shape) + 1) - value / scale
+    logs = np.log(np.maximum(value, 1e-300)) - np.log(scale)  # A draw of small shape may underflow.
+    return shape * (logs - digamma(shape) + 1) - value / scale

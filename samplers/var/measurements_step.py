@@ -495,10 +495,13 @@ class MeasurementsStep(ValueStep):
         return super().log_priors(state, priors) | {"period": -np.log(state["period"] * span).sum()}
 
     def reported_priors(self, state: Point, priors: Point) -> dict[str, float]:
-        logs = super().reported_priors(state, priors)
-        for name in logs.keys() & _SIZES:
-            centred = centred_log_normal(state[name], *priors[name])
-            logs[name] = np.sum(self.active(name, state) * centred)
+        terms, logs = self.terms(state), {}
+        for name in self.scaled_priors:
+            if name in _SIZES:
+                centred = centred_log_normal(state[name], *priors[name])
+                logs[name] = np.sum(self.active(name, state) * centred)
+            else:
+                logs[name] = terms[name](priors[name]).sum()
         return logs
 
     def terms(self, state: Point, residuals: Residuals | None = None) -> dict[str, LogLikelihood]:

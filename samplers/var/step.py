@@ -116,7 +116,7 @@ class ValueStep(GraphStep):
             residuals = self.residuals(state)
         for name in self.sliced_now():
             point = self.update_linear(point, state, name, residuals.errors)
-            residuals = self.residuals(state)
+            residuals = self.residuals(state) if self.active(name, state).any() else residuals
         priors = self.hyperparameters.inputs(point)
         weight = self.update_components(state, priors, residuals)
         design = self.update_regressions(state, priors, residuals.level, weight)
@@ -248,24 +248,30 @@ class ValueStep(GraphStep):
         return self.non_normal
 
     def update_linear(self, point: Point, state: Point, name: str, errors: Floats) -> Point:
-        """Slice sample a variable in which the errors are linear: see `nonconjugate.py`.
-
-        Each slice is reversible, and is rejected if the model does not allow its result.
-        """
+        """Slice sample a variable in which the errors are linear: see `nonconjugate.py`."""
+        active, first = self.active(name, state), self.whole == 0
+        if not active.any():
+            return self._slice(point, state, name, np.zeros_like)
         weight = self.draw_weights(state, self.hyperparameters.inputs(point), errors)
-        root, first = np.sqrt(weight / state["noise"][:, None]), self.whole == 0
+        root = np.sqrt(weight / state["noise"][:, None])
 
         def whitened(value: Floats) -> Floats:
             residuals = self.residuals(state | {name: self.masked(name, value, state)})
             return np.append(residuals.errors * root, residuals.level[:, first] / self.sd[:, None])
 
-        quadratic = Quadratic(whitened, self.nonconjugate(point)[name], self.active(name, state))
+        quadratic = Quadratic(whitened, self.nonconjugate(point)[name], active)
         for _ in range(min(_SLICES, quadratic.origin.size)):
-            term, moved = quadratic.decoupled(self.nonconjugate(point)[name], self.rng), dict(state)
-            after = self.update_nonconjugate(point, moved, name, term)
-            if self.allows(moved):
-                point, state[name] = after, moved[name]
+            term = quadratic.decoupled(self.nonconjugate(point)[name], self.rng)
+            point = self._slice(point, state, name, term)
         return point
+
+    def _slice(self, point: Point, state: Point, name: str, term: LogLikelihood) -> Point:
+        """It is reversible, and is rejected if the model does not allow its result."""
+        after = self.update_nonconjugate(point, moved := dict(state), name, term)
+        if not self.allows(moved):
+            return point
+        state[name] = moved[name]
+        return after
 
     def update_components(self, state: Point, priors: Point, residuals: Residuals) -> Floats:
         """Sample what makes up the levels, in place. Returns the errors' weights."""
