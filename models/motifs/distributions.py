@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.shape_utils import rv_size_is_none
 from pytensor.tensor import TensorVariable as Tensor
-from scipy.special import gammaln
 
 from stretto.models.variables import KernelDistribution, KernelVariable
 
@@ -81,15 +80,3 @@ def draw_log_dirichlet(rng: Generator, eta: NDArray) -> NDArray:
     log_gamma = np.log(rng.standard_gamma(eta + 1.0)) - rng.standard_exponential(eta.shape) / eta
     log_gamma -= log_gamma.max(axis=(-2, -1), keepdims=True)
     return log_gamma - np.log(np.exp(log_gamma).sum(axis=(-2, -1), keepdims=True))
-
-
-HUGE = 1e7  # Past it, Stirling's series is nearer than the rounded difference of two gammaln.
-
-
-def log_rising(base: NDArray | float, n: NDArray | np.integer | int) -> NDArray:
-    """log of base (base + 1) ... (base + n - 1)."""
-    direct = gammaln(base + n) - gammaln(base)
-    if not np.any(huge := np.greater(base, HUGE)):
-        return direct
-    base = np.maximum(base, HUGE)
-    return np.where(huge, (base + n - 0.5) * np.log1p(n / base) + n * (np.log(base) - 1), direct)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, xlog1py, xlogy
 
-from stretto.models.motifs.distributions import log_rising
+from stretto.models.factorials import log_rising
 
 from .state import State
 

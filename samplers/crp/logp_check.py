@@ -7,8 +7,9 @@ import pymc as pm
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+from stretto.models.factorials import log_rising
 from stretto.models.motifs import MotifData, distributions, restaurants
-from stretto.models.motifs.distributions import draw_log_dirichlet, log_rising
+from stretto.models.motifs.distributions import draw_log_dirichlet
 from stretto.models.motifs.restaurants import UNUSED
 
 from ..core.logp_check import STATES, check_logp, dispersed

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, gammaln
 
+from stretto.models.factorials import log_rising
 from stretto.models.motifs import MotifData, restaurants
-from stretto.models.motifs.distributions import draw_log_dirichlet, log_rising
+from stretto.models.motifs.distributions import draw_log_dirichlet
 from stretto.models.motifs.draw import Draw
 from stretto.models.motifs.neyman_scott.geometry import Geometry
 from stretto.models.motifs.neyman_scott.process import Clusters, Process, Timed

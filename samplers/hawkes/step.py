@@ -11,6 +11,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import GammaRV
 from scipy.special import gammaln, log_expit, logit
 
+from stretto.models.factorials import log_rising
 from stretto.models.graph import REQUIRED, EdgesRV, Floats
 from stretto.models.rates.distributions import BurstsRV, ResponsesRV, TimedEventsRV
 from stretto.models.rates.intensity import TINY, Parameters, weights_of
@@ -29,7 +30,7 @@ _WEIGHTS = ("response", "burst")
 _FACTORS = ("level", "base", "gain")
 _SETTLING = 5  # draws of warm-up before the first edge is offered
 _UNLIKELY = 6.0  # An edge with longer log odds against it is not offered at every draw.
-_HYPERPARAMETERS_EVERY = 4  # draws
+_HYPERPARAMETERS_EVERY = 4  # draws, after warm-up: from afar, a slice may land anywhere.
 _MOST_REALLOCATIONS = 8  # of one link in one draw
 _ENTRIES_A_PAIR = 200  # What offering an edge costs, besides its entries.
 
@@ -296,7 +297,7 @@ class RateStep(GraphStep):
             return value
 
         priors = self.hyperparameters.inputs(point)
-        if self.iter_count % _HYPERPARAMETERS_EVERY == 0:
+        if self.tune or self.iter_count % _HYPERPARAMETERS_EVERY == 0:
             terms = {"direct": self.edge_terms(state["direct"]), **self._peak_terms(state)}
             for name, count in counts.items():
                 term = partial(_log_gamma, state[name])
@@ -487,7 +488,7 @@ def _log_poisson(count: Floats, exposure: Floats, value: Floats) -> Floats:
 
 def _log_negative_binomial(count: Floats, exposure: Floats, alpha: Floats, scale: Floats) -> Floats:
     """The Poisson likelihood with its Gamma weight integrated out."""
-    rising = gammaln(alpha + count) - gammaln(alpha) + np.where(alpha > 0, 0.0, -np.inf)
+    rising = log_rising(alpha, count) + np.where(alpha > 0, 0.0, -np.inf)
     return rising + count * np.log(scale) - (alpha + count) * np.log1p(exposure * scale)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, gammaln, xlogy
 
-from stretto.models.motifs.distributions import log_rising
+from stretto.models.factorials import log_rising
 from stretto.models.motifs.neyman_scott.starts import StartStatistics, log_partition
 
 from .arrays import STEADY

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import entr, expit, gammaln, xlogy
 
-from stretto.models.motifs.distributions import log_rising
+from stretto.models.factorials import log_rising
 
 from ..core.kernels import index, kernel
 from .arrays import Arrays, Floats, Longs

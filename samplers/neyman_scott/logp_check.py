@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import gammaln
 
-from stretto.models.motifs.distributions import log_rising
+from stretto.models.factorials import log_rising
 from stretto.models.motifs.neyman_scott.process import Clusters
 
 from ..core.slice_sampler import Point

@@ -9,8 +9,8 @@ import pytest
 from scipy.special import gammaln
 
 from stretto.analyses.motifs import joint
+from stretto.models.factorials import log_rising
 from stretto.models.motifs import MotifData
-from stretto.models.motifs.distributions import log_rising
 from stretto.models.motifs.model import motif_model
 from stretto.models.motifs.neyman_scott import starts as renewal
 from stretto.models.motifs.neyman_scott.process import Clusters, Timed

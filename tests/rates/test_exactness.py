@@ -16,6 +16,7 @@ from stretto.models.rates.stability import cascades, is_subcritical
 from stretto.models.rates.streams import Streams
 from stretto.samplers import RateStep
 from stretto.samplers.hawkes import kernels, reallocation, subcritical
+from stretto.samplers.hawkes import step as hawkes
 from stretto.samplers.hawkes.design_matrix import design_matrix
 
 # (process, document, tick). Two share a tick, and one has two causes in one window.
@@ -328,3 +329,10 @@ def test_quiet_knots_cluster_as_independent_gains_would():
     counts = np.bincount(drawn.time // 200)  # 20 knots of mean 1 and variance 1 + 1 / 0.2
     assert counts.mean() == pytest.approx(20, rel=0.05)
     assert counts.var() == pytest.approx(120, rel=0.15)
+
+
+def test_levels_that_are_all_but_equal_have_the_likelihood_of_equal_ones():
+    """Rounding there would hold a chain at a `likeness` of 1e15."""
+    count, exposure = np.random.default_rng(0).poisson(3.0, 30_000), 3.0
+    logs = hawkes._log_negative_binomial(count, exposure, np.array(1e15), np.array(1e-15))
+    assert logs.sum() == pytest.approx(-exposure * count.size, abs=1e-3)

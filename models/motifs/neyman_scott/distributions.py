@@ -20,7 +20,9 @@ from pytensor.tensor import TensorVariable as Tensor
 from scipy import stats
 from scipy.special import gammaln
 
-from ..distributions import MotifVariable, draw_log_dirichlet, log_rising
+from stretto.models.factorials import log_rising
+
+from ..distributions import MotifVariable, draw_log_dirichlet
 from .geometry import Geometry
 from .process import Clusters, Process, Timed, draw_columns, draw_times, time_density
 from .starts import StartStatistics

@@ -22,10 +22,10 @@ from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from stretto.models.compiled import compiled
+from stretto.models.factorials import log_rising
 
 from ..covariates import Covariates
 from ..data import MotifData
-from ..distributions import log_rising
 
 _MOST_TERMS = 2_000_000  # of a power series
 
