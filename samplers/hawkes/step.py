@@ -334,7 +334,7 @@ class RateStep(GraphStep):
         exposure, moved = self._exposure(name, state, live), dict(state)
         if name == "response":
             by_cell = np.zeros((2, *self.open.shape))
-            by_cell[:, *live] = count, exposure
+            by_cell[0][live], by_cell[1][live] = count, exposure
             count, exposure = by_cell
         after = self.update_nonconjugate(point, moved, name, partial(_log_poisson, count, exposure))
         if name in _WEIGHTS and not self._allowed(moved):
