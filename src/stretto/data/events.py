@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -143,6 +144,23 @@ class Events:
         bin = np.asarray(bin)
         whole = np.floor(bin) if bin.dtype.kind == "f" else bin
         return self._time_at(self.absolute_bin(document, whole), bin - whole)
+
+    def name_of(self, document: ArrayLike, bin: ArrayLike) -> list[str]:
+        """Name bins for a reader: by their time, and their document if there are several.
+
+        Example:
+            >>> read_events({"a": [5, 8]}, bin=1 / 30).name_of([0, 0], [0, 2])
+            ['5', '5.067']
+        """
+        places = max(0, math.ceil(-math.log10(self.width)) + 1)
+        times = [
+            np.format_float_positional(t, places, trim="-") if isinstance(t, float) else str(t)
+            for t in self.time_of(document, bin)
+        ]
+        if self.documents.nunique() == 1:
+            return times
+        homes = self.documents[np.asarray(document)]
+        return [f"{time} in {home}" for time, home in zip(times, homes, strict=True)]
 
     def _time_at(self, bins: Integers, offset: Any) -> Any:
         width = as_fraction(self.width)

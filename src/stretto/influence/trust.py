@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stretto.data.events import Events
 from stretto.models.graph import Floats, Integers
 from stretto.results.checks import LEVEL, Check
 from stretto.results.verdict import Finding
@@ -89,14 +88,6 @@ def naming_worst[C: Check](check: C, y_label: str, advice: str) -> C:
     """
     worst, way = check.misfit.label, "more" if check.misfit.size > 0 else "less"
     return replace(check, y_label=y_label, advice=advice.format(worst=worst, way=way))
-
-
-def stretch_of_time(events: Events, document: Integers, bin: Integers) -> str:
-    """From the first of two bins to the second, as a check's advice names them."""
-    times = [f"{t:.10g}" if isinstance(t, float) else str(t) for t in events.time_of(document, bin)]
-    if len(events.documents) > 1:
-        times = [f"{t} in {d}" for t, d in zip(times, events.documents[document], strict=True)]
-    return " to ".join(times)
 
 
 def judged_edges(

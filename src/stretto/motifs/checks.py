@@ -35,20 +35,13 @@ def predictive_checks(
     return [*of_events, *of_occurrences, _rate(draws[0], events, scattered, rng)]
 
 
-def _moment(events: Events, document: int, bin: int) -> str:
-    time = events.time_of([document], [bin])[0]
-    where = f" in {events.documents[document]}" * (events.documents.nunique() > 1)
-    return (f"{time:.10g}" if isinstance(time, float) else str(time)) + where
-
-
 def _extreme(events: Events, what: str, found: Clusters, values: NDArray) -> str:
     """A sentence on where the occurrence with the greatest of these values lies."""
     if not values.size or values.size != found.size.size:
         return ""
     most = values.argmax()
-    return (
-        f" The {what} is near {_moment(events, found.document[most], max(found.start[most], 0))}."
-    )
+    (where,) = events.name_of([found.document[most]], [max(found.start[most], 0)])
+    return f" The {what} is near {where}."
 
 
 def _event_checks(draws: Sequence[Draw], events: Events, rng: np.random.Generator) -> list[Check]:
@@ -68,7 +61,8 @@ def _event_checks(draws: Sequence[Draw], events: Events, rng: np.random.Generato
 
     _, first, crowds = np.unique(samples[0][1], return_index=True, return_counts=True)
     busiest, event = int(crowds.max()), first[crowds.argmax()]
-    fullest = f" The fullest bin is at {_moment(events, data.document[event], data.time[event])}."
+    (where,) = events.name_of([data.document[event]], [data.time[event]])
+    fullest = f" The fullest bin is at {where}."
     crowding, lags = _classes(1, 2 * busiest), _classes(0, 2 * data.length)
     common = np.argsort(-np.bincount(data.word), kind="stable")[:PAIRED_WORDS]
     names, bins = words[common], data.spans.sum() * origin.size / data.time.size
@@ -115,7 +109,7 @@ def _rate(
         return np.diff(np.searchsorted(np.sort(ticks), edges))
 
     home = np.searchsorted(data.clock, edges[:-1], "right") - 1
-    labels = [_moment(events, *at) for at in zip(home, edges[:-1] - data.clock[home], strict=True)]
+    labels = events.name_of(home, edges[:-1] - data.clock[home])
     replicates = (draw.replicate(rng, MOST_EVENTS, one) for one in scattered)
     rows = np.array([counts(data.clock[drawn.document] + drawn.time) for drawn in replicates])
     return Check(

@@ -154,9 +154,7 @@ class RateProblem:
         absolute_bin = int(
             (recordings.origins[recording] + tick) * self.clock.tick / self.clock.width
         )
-        time = events.time_of(document, absolute_bin - events.origins[document])[0]
-        where = f" in {events.documents[document[0]]}" * (len(events.documents) > 1)
-        return (str(time) if events.timestamps else f"{time:.10g}") + where
+        return events.name_of(document, absolute_bin - events.origins[document])[0]
 
     def _about_clocks(self) -> Iterator[Finding]:
         """What the time stamps hide: processes on one clock, twins, and a stray stamp."""

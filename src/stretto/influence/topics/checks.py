@@ -12,7 +12,7 @@ from stretto.models.influence.distributions import draw_terms
 from stretto.models.influence.transitions import simulate_topics
 from stretto.results.checks import Check
 
-from ..trust import ANY, PairCheck, stretch_of_time
+from ..trust import ANY, PairCheck
 from .problem import Problem
 
 CROSS_PROCESS = "cross-process dependence"
@@ -46,8 +46,8 @@ def predictive_checks(
         worst = check.misfit.position
         parts = statistics.by_stretch(*compared[worst]) * np.sign(check.misfit.size)
         ends = np.array_split(np.arange(statistics.age.size), parts.size)[parts.argmax()][[0, -1]]
-        times = stretch_of_time(
-            problem.events, problem.slices.document[ends], problem.slices.bin[ends]
+        times = " to ".join(
+            problem.events.name_of(problem.slices.document[ends], problem.slices.bin[ends])
         )
         return replace(check, advice=f"It is plainest from {times}. {check.advice}")
 

@@ -14,7 +14,7 @@ from stretto.models.graph import Floats
 from stretto.results.checks import MIN_REPLICATES, Check
 
 from ..draws import Draws
-from ..trust import ANY, PairCheck, naming_worst, stretch_of_time
+from ..trust import ANY, PairCheck, naming_worst
 from .problem import ValueProblem
 
 LATER = 3  # The check of longer lags reaches this many beyond the longest.
@@ -50,8 +50,8 @@ def predictive_checks(problem: ValueProblem, draws: Draws) -> list[Check]:
     cross, longer, own, tails, spread = (np.array(column, np.float32) for column in columns)
     document, bin, _ = problem.rows
     limits = [data.rows[stretch == k][[0, -1]] for k in range(stretch[-1] + 1)]
-    spans = [stretch_of_time(problem.events, document[ends], bin[ends]) for ends in limits]
-    starts = [span.partition(" to ")[0] for span in spans]
+    named = [problem.events.name_of(document[ends], bin[ends]) for ends in limits]
+    starts, spans = [first for first, _ in named], list(map(" to ".join, named))
 
     def dependence(name: str, values: Floats, ends: np.ndarray, among: np.ndarray) -> PairCheck:
         """Its advice begins with the lag and the times that add most to its worst pair."""
