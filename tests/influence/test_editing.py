@@ -9,6 +9,8 @@ import stretto
 from stretto.analyses.influence.simulate import links_of, plant
 from stretto.samplers import InfluenceStep, UnsupportedEdit
 
+pytestmark = pytest.mark.slow
+
 STRENGTH = 'pm.LogNormal("strength", np.log(1.0), 0.5)'
 INFLUENCE = 'pm.Normal("influence", 0.0, strength,'
 END = "    return model"
@@ -20,7 +22,6 @@ def added(line):
 
 
 @pytest.mark.parametrize("method", ["default", "poster"])
-@pytest.mark.slow
 def test_both_searches_use_the_priors(search, truth, edited, method):
     events = truth.record(1000, words=10)
     usual = search(events, method=method)
@@ -40,7 +41,6 @@ def test_a_prior_for_one_edge_reaches_that_edge(search, events, edited):
     assert strength["p1", "p2"] < 0.3 and strength["p0", "p1"] > 1
 
 
-@pytest.mark.slow
 def test_a_potential_and_a_new_hyperparameter_change_the_posterior(search, events, fit, edited):
     model = edited(
         ("concentration = 0.5", 'concentration = pm.LogNormal("concentration", -3, 1)'),
@@ -70,13 +70,11 @@ def pair():
     ],
     ids=["horseshoe", "a scale for each edge", "like favours like", "empirical Bayes"],
 )
-@pytest.mark.slow
 def test_a_strong_edge_survives_these_priors(search, pair, edited, edit):
     edges = search(pair[2], model=edited(edit), max_lag=0).edges
     assert links_of(edges) == {("p0", "p1", 0)} and edges["strength"][0] > 1.2
 
 
-@pytest.mark.slow
 def test_deterministics_an_outcome_and_data(search, pair, edited):
     _, topics, events = pair
     speed = np.random.default_rng(0).normal(np.array([-2, 0, 2])[topics[0]]).round(2).tolist()

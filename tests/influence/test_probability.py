@@ -17,6 +17,8 @@ from stretto.samplers.topics.independent_em import fit_independently
 from stretto.samplers.topics.marginal_score import MarginalScore
 from stretto.samplers.topics.work import Work
 
+pytestmark = pytest.mark.slow
+
 PRIOR = "edge_probability = 1 / (1 + possible_parents)"
 BARE = {"topics": 2, "max_lag": 0, "chains": 1, "draws": 2, "tune": 0}
 

@@ -14,6 +14,8 @@ from stretto.samplers.topics.joint_em import Block, Parameters
 from stretto.samplers.topics.marginal_score import MarginalScore
 from stretto.samplers.topics.search import prune
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("full_tables", [False, True])
 def test_the_objective_of_em_never_falls(space_of, truth, full_tables):
@@ -101,7 +103,6 @@ def test_bic_chooses_each_number_of_topics_unless_it_is_given(search):
 
 
 @pytest.mark.parametrize("method", ["default", "poster"])
-@pytest.mark.slow
 def test_constraints_hold(search, method):
     events = plant(3, [(0, 2, 0), (1, 2, 0)], pull=2.5).record(800, 12)
     found = links_of(
@@ -132,7 +133,6 @@ def test_missing_slices_neither_hide_nor_make_edges(search):
 
 
 @pytest.mark.parametrize("topics", [None, 3])
-@pytest.mark.slow
 def test_measurements_with_no_memory_still_show_their_edges(search, topics):
     level = np.random.default_rng(0).normal(size=(1000, 3))
     level[1:, 1] += level[:-1, 0]
@@ -141,13 +141,11 @@ def test_measurements_with_no_memory_still_show_their_edges(search, topics):
     assert fit.to_networkx().nodes["c"]["topics"] == (topics or 1)
 
 
-@pytest.mark.slow
 def test_many_candidates_let_no_edge_in_by_chance(search):
     """Two topics give an edge one parameter, which BIC alone grants about once in a hundred."""
     assert len(search(plant(30, [], n_topics=2).record(400, 20), topics=2).edges) <= 1
 
 
-@pytest.mark.slow
 def test_an_interrupted_search_resumes_where_it_stopped(search, truth, tmp_path, monkeypatch):
     events, run, tasks = truth.record(400, 3), MarginalScore._run, []
 

@@ -21,6 +21,8 @@ from stretto.motifs.problem import Problem
 from stretto.motifs.scoring import predictive
 from stretto.results.storage import save_fit
 
+pytestmark = pytest.mark.slow
+
 SHARE = 'pm.Beta("background_share", 1.0, 1.0)'
 
 
@@ -79,7 +81,6 @@ def test_broken_occurrences_are_surprising(reopened, later):
     assert surprise_auc(reopened, later, share=0.1) > 0.9
 
 
-@pytest.mark.slow
 def test_held_out_events_prefer_a_length_that_holds_the_motifs(fit, halves):
     short = stretto.fit_motifs(
         halves[0], 3, chains=1, tune=40, draws=30, sweeps=1, cores=1, quiet=True

@@ -8,6 +8,8 @@ import stretto
 from stretto.analyses.motifs.simulate import sequence
 from stretto.models.motifs import crp, restaurants
 
+pytestmark = pytest.mark.slow
+
 WORDS, LENGTH, SPAN, EVENTS = 8, 6, 1500, 3000
 
 

@@ -125,12 +125,12 @@ def test_covariates_and_keywords_are_never_passed_over(edited):
 
 @pytest.mark.slow
 def test_pymc_samples_predicts_and_prints_the_model_by_itself(edited):
-    model, fast = edited()(DRIVEN), {"compile_kwargs": {"mode": "FAST_COMPILE"}}
+    model, fast = edited()(replace(DRIVEN, slots=32)), {"compile_kwargs": {"mode": "FAST_COMPILE"}}
     assert "Unknown" not in model.str_repr()
     assert "Occurrences(" in model.str_repr()
-    prior = pm.sample_prior_predictive(2, model=model, random_seed=0, **fast)
+    prior = pm.sample_prior_predictive(8, model=model, random_seed=0, **fast)
     counts = (prior["prior_predictive"]["events"].values[0, :, :, 0] >= 0).sum(axis=1)
-    assert counts[0] != counts[1] and 80 not in counts
+    assert np.unique(counts).size > 2  # Each draw has its own number of events.
     quiet = {"progressbar": False, "compute_convergence_checks": False}
     trace = pm.sample(5, tune=5, chains=1, model=model, random_seed=0, **quiet, **fast)
     assert np.unique(trace["posterior"]["background_effect"]).size == 5

@@ -14,6 +14,8 @@ from stretto.analyses.motifs.simulate import ROUGH, Scenario, chords, sequence, 
 from stretto.motifs.artefacts import artefacts
 from stretto.results.storage import save_fit
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"chains": 2, "tune": 30, "draws": 60, "sweeps": 2, "cores": 1, "quiet": True}
 SMALL = replace(ROUGH, events=4000, words=25, motifs=2, duration=10)
 
@@ -71,7 +73,6 @@ def test_bursts_and_drift_alone_are_no_motif():
     assert fit.trace["posterior"]["motif_share"].mean() < 0.01
 
 
-@pytest.mark.slow
 def test_a_synchronous_burst_is_not_ordered_however_sure_its_small_latencies_are():
     rng = np.random.default_rng(0)
     word = rng.integers(8, size=(150, 30))
@@ -80,7 +81,6 @@ def test_a_synchronous_burst_is_not_ordered_however_sure_its_small_latencies_are
     assert fit.summary[["trusted", "ordered"]].values.tolist() == [[True, False]]
 
 
-@pytest.mark.slow
 def test_a_chord_stays_sharp_and_rigid_and_is_not_ordered():
     def chord(rng, words, duration):
         return chords(rng, words, duration) * (np.arange(duration) == 0)
@@ -95,7 +95,6 @@ def test_a_chord_stays_sharp_and_rigid_and_is_not_ordered():
     assert np.log(moving["stretch"]).std() < 0.06
 
 
-@pytest.mark.slow
 def test_a_motif_that_has_not_converged_is_still_trusted_and_condemns_no_other():
     rng = np.random.default_rng(0)
     first, second = (renditions(50 * rng.permutation(40)[:n], rng, 2000, 50) for n in (25, 15))
@@ -127,7 +126,6 @@ def test_uneven_renditions_are_counted_once_and_their_beat_is_reported():
     assert gaps["hazard"][25.2] > 10 * gaps["hazard"][12.6]
 
 
-@pytest.mark.slow
 def test_a_period_shows_when_a_motif_is_common():
     rng, time = np.random.default_rng(0), np.arange(12_000)
     starts = np.flatnonzero(rng.random(time.size) < 0.006 * np.exp(np.cos(2 * np.pi * time / 240)))
@@ -158,7 +156,6 @@ def test_trials_that_are_shorter_than_the_length_give_no_table_past_their_end():
     ]
 
 
-@pytest.mark.slow
 def test_time_outside_the_epochs_is_not_silence():
     rng, begins = np.random.default_rng(0), 100 * np.arange(60)
     time = rng.choice(begins, 2500) + rng.uniform(0, 8, 2500)
@@ -197,7 +194,6 @@ def stimulated():
     return fitted(events, 10, covariates=stimulus), events, on[starts + 3], on[stray]
 
 
-@pytest.mark.slow
 def test_effects_match_those_counted_from_the_truth(stimulated, edited, tmp_path):
     fit, events, *truths = stimulated
     assert fit.effects["rate_of"].tolist() == ["motif", "background"]
@@ -222,7 +218,6 @@ def test_effects_match_those_counted_from_the_truth(stimulated, edited, tmp_path
     assert again.effects["effect"].to_numpy() == pytest.approx(fit.effects["effect"], abs=0.1)
 
 
-@pytest.mark.slow
 def test_arviz_compares_fits_and_weighs_their_priors(stimulated):
     fit, events, *_ = stimulated
     with warnings.catch_warnings(action="ignore"):
@@ -253,7 +248,6 @@ def test_rates_by_document_and_deterministics_of_latents(edited):
     assert 0 < posterior["echoes"].std() < posterior["echoes"].mean()
 
 
-@pytest.mark.slow
 def test_behaviour_that_depends_on_the_occurrences(edited):
     rng = np.random.default_rng(0)
     starts = 50 * np.flatnonzero(rng.random(60) < 0.5) + 20

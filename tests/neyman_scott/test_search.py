@@ -9,6 +9,8 @@ from stretto.samplers.init.search import search
 from stretto.samplers.neyman_scott.chain import MOVES
 from stretto.samplers.neyman_scott.step import NeymanScottStep
 
+pytestmark = pytest.mark.slow
+
 WORDS, LENGTH, APART = 12, 12, 40
 
 

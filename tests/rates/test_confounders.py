@@ -67,7 +67,8 @@ def test_the_empty_bins_of_many_sparse_pairs_are_not_inhibition(quickly):
         {"time": rng.integers(15_000, size=24_000), "process": np.arange(24_000) % 80}
     )
     fit = quickly(table, max_delay=40, draws=10)
-    assert fit.edges.empty and fit.trace["sample_stats"]["edges"].mean() < 3
+    # The deepest dip of this sample has even odds, which ten draws put on either side of a half.
+    assert fit.pairs["probability"].max() < 0.9 and fit.trace["sample_stats"]["edges"].mean() < 1.5
 
 
 def flushed(rng, times):

@@ -14,6 +14,8 @@ from stretto.models import graph
 from stretto.samplers import RateStep, UnsupportedEdit
 from stretto.samplers.core.interpreter import interpreted
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {
     "max_delay": 4,
     "max_lag": 1,
@@ -94,7 +96,6 @@ def test_the_prior_draws_no_process_whose_own_bursts_run_away(data):
     assert 0.9 < burst.max() < 1
 
 
-@pytest.mark.slow
 def test_responses_of_another_family_find_the_edge_and_its_strength(table, quickly):
     any_prior = r"Responses\(.*data,", 'direct[:, :, None] * pm.HalfCauchy("size", 0.01,'
     fit = quickly(table[["time", "process"]], model=edited("rates", any_prior), draws=60)

@@ -16,6 +16,8 @@ from stretto.influence.page import DISPLACES
 from stretto.report.advice import Adviser, commands_in
 from stretto.results.verdict import Finding, Verdict
 
+pytestmark = pytest.mark.slow
+
 MOTIFS = "stretto motifs 'a b.csv' --length=6 --paper --tune 5 --overwrite --model m.py --out fit"
 INFLUENCE = "stretto influence --wide --levels 9 --forbid x,y --resume --out g -- -x.csv"
 PROCESSES = ["x", "y", "pump 1", "pump 1, east", "-dp's"]

@@ -281,7 +281,7 @@ WRONG = {
 def test_a_wrong_move_does_not(sampler, draws, monkeypatch, fault):
     move, (owner, name, spoil) = WRONG[fault]
     monkeypatch.setattr(owner, name, spoil(getattr(owner, name)))
-    assert worst_change(sampler, draws(1000), move)[1] > LIMIT
+    assert worst_change(sampler, draws(2000), move)[1] > LIMIT
 
 
 def test_stationarity_is_that_of_the_companion_matrix():

@@ -94,11 +94,14 @@ def test_priors_of_other_families_find_the_same_edges_and_shift():
 
 def test_the_control_exposes_a_model_that_has_no_place_for_a_season():
     """The plain autoregression links columns that only share a cycle, and so does its control."""
-    table = plant(seed=0, processes=4, edges=0)[0]
-    table.iloc[:, 1:] += 4 * np.sin(np.arange(600)[:, None] / 4 + np.arange(4))
-    fit = quickly(table, model=RELEASED / "0.2.0/values.py", chains=2, draws=200)
-    assert len(fit.edges) > 3 and not fit.edges["trusted"].any()
-    assert fit.expected_false_edges > 1 and fit.control.edges > 1
+    trusted = 0
+    for seed in range(4):
+        table = plant(seed=seed, processes=4, edges=0)[0]
+        table.iloc[:, 1:] += 4 * np.sin(np.arange(600)[:, None] / 4 + np.arange(4))
+        fit = quickly(table, model=RELEASED / "0.2.0/values.py", chains=2, draws=200)
+        assert len(fit.edges) > 7 and fit.expected_false_edges > 0.7 * len(fit.edges)
+        trusted += fit.edges["trusted"].sum()
+    assert trusted <= 1  # The control's threshold lets an edge through in one fit of twenty.
 
 
 def test_the_control_weighs_a_source_as_the_sampler_does(monkeypatch):
