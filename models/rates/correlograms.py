@@ -230,11 +230,13 @@ class CrossCorrelograms:
     @cached_property
     def _counted(self) -> Floats:
         """By source, target and positive bin, on the source's own document and its neighbours."""
-        events = self._events
-        event, document, time = map(
-            np.concatenate, zip(*map(events.reach, (False, True)), strict=True)
-        )
-        return self._count(self._in_order(event, document, time), self._targets)
+        return self._count(self._in_order(*self._reached), self._targets)
+
+    @cached_property
+    def _reached(self) -> list[Integers]:
+        """Each event, document and time at which it acts: its own, and its neighbours'."""
+        reaches = map(self._events.reach, (False, True))
+        return list(map(np.concatenate, zip(*reaches, strict=True)))
 
     @cached_property
     def _burstiness(self) -> Floats:
@@ -266,7 +268,7 @@ class CrossCorrelograms:
     @cached_property
     def _shift_predictor(self) -> Floats:
         """What the pairs share when one is moved by whole trials or periods, above its level."""
-        events, every = self._events, np.arange(self._events.time.size)
+        events, (event, document, time) = self._events, self._reached
         first, second = self.pairs
 
         def mean_of(moves: list[tuple[Integers, Integers, Integers]]) -> tuple[Floats, Floats]:
@@ -284,15 +286,18 @@ class CrossCorrelograms:
         predictor = np.zeros_like(self.counts)
         if (documents := events.spans.size) >= FEWEST_TRIALS:
             steps = range(1, min(documents // 2, _SHIFTS // 2) + 1)
-            predictor = np.mean(mean_of([(every, *rotated(events, k)) for k in steps]), axis=0)
+            moves = []
+            for other, then in (rotated(events, document, time, k) for k in steps):
+                # Where an event still reaches, its true effects would be subtracted.
+                apart = ~events.linked(events.document[event], other)
+                moves.append((event[apart], other[apart], then[apart]))
+            # The rest stand for all, but none for more than one: a few would be mere noise.
+            copies = max(sum(move[0].size for move in moves) / event.size, 1)
+            predictor = np.mean(mean_of(moves), axis=0) * len(moves) / copies
         if self.periods.any():
-            event = np.flatnonzero(period := self.periods[events.process])
-            times = [
-                events.time[event] + k * period[event]
-                for k in range(-_SHIFTS // 4, _SHIFTS // 4 + 1)
-                if k
-            ]
-            moved = mean_of([(event, events.document[event], time) for time in times])
+            own = np.flatnonzero(period := self.periods[events.process[event]])
+            shifts = (k * period[own] for k in range(-_SHIFTS // 4, _SHIFTS // 4 + 1) if k)
+            moved = mean_of([(event[own], document[own], time[own] + shift) for shift in shifts])
             for process, shifted in zip(self.pairs, moved, strict=True):
                 predictor[self.periods[process] > 0] = shifted[self.periods[process] > 0]
         return predictor - np.outer(self._flank_level(predictor, 0), self.width)

@@ -107,6 +107,11 @@ class Streams:
         shift = self.origins[self.document[event]] - self.origins[other[place]]
         return event, other[place], self.time[event] + shift
 
+    def linked(self, document: Integers, other: Integers) -> np.ndarray:
+        """Whether each document is the `other`, or a neighbour of it."""
+        links = self.neighbours @ [self.spans.size, 1]
+        return (document == other) | np.isin(document * self.spans.size + other, links)
+
     def exposure(self, block: Integers, blocks: int) -> Floats:
         """How many events a weight of 1 would set off: by the causes' block, process and window."""
         exposure = np.zeros((blocks * self.processes, len(self.windows)))

@@ -19,15 +19,17 @@ _TRIED, _MULTIPLES = 12, 30
 _SURROUNDINGS = 8  # The intervals near a period are compared with those this much further out.
 
 
-def rotated(streams: Streams, steps: Integers | int) -> tuple[Integers, Integers]:
-    """Each event's document and time, when it is moved on by `steps` documents.
+def rotated(
+    streams: Streams, document: Integers, time: Integers, steps: Integers | int
+) -> tuple[Integers, Integers]:
+    """These documents and times, when they are moved on by `steps` documents.
 
     Documents that run at the same time keep their clock. Others are aligned at their starts.
     """
-    document = (streams.document + steps) % streams.spans.size
+    other = (document + steps) % streams.spans.size
     extent = (streams.origins + streams.spans).max() - streams.origins.min()
     origins = streams.origins * (streams.spans.sum() > 2 * extent)
-    return document, streams.time + origins[streams.document] - origins[document]
+    return other, time + origins[document] - origins[other]
 
 
 def decoupled(streams: Streams, reach: int) -> tuple[Streams, np.ndarray, str]:
@@ -37,8 +39,9 @@ def decoupled(streams: Streams, reach: int) -> tuple[Streams, np.ndarray, str]:
     """
     n, documents, process = streams.processes, streams.spans.size, streams.process
     apart = np.abs(np.subtract.outer(np.arange(n), np.arange(n)))
-    if documents >= FEWEST_TRIALS:
-        moved = streams.inside(process, *rotated(streams, process))
+    # Among neighbours, a cause and its effect could be moved to documents that are linked too.
+    if documents >= FEWEST_TRIALS and not streams.neighbours.size:
+        moved = streams.inside(process, *rotated(streams, streams.document, streams.time, process))
         return moved, apart % documents > 0, "each process moved to another document"
     # No further than is needed, so that slow common input stays in the control.
     step = np.minimum(streams.spans // n, 3 * reach)

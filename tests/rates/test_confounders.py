@@ -71,6 +71,26 @@ def test_the_empty_bins_of_many_sparse_pairs_are_not_inhibition(quickly):
     assert fit.pairs["probability"].max() < 0.9 and fit.trace["sample_stats"]["edges"].mean() < 1.5
 
 
+@pytest.mark.parametrize("devices", [6, 12])
+def test_among_neighbours_an_edge_is_trusted_and_a_shared_clock_is_no_edge(quickly, devices):
+    """On a line of devices, a sets off b next door. Incidents bring c and then d everywhere."""
+    rng, rows = np.random.default_rng(1), []
+    incidents = rng.uniform(0, 20_000, 150)
+    for device in range(devices):
+        times = {name: rng.uniform(0, 20_000, 150) for name in "abcd"}
+        for name, lag in (("c", 0), ("d", 2)):
+            times[name][:75] = rng.choice(incidents, 75, replace=False) + rng.normal(lag, 0.3, 75)
+        rows.append(streams_table(times).assign(device=device))
+        for other in {device - 1, device + 1} & set(range(devices)):
+            effects = rng.choice(times["a"], 45, replace=False) + rng.uniform(1, 2, 45)
+            rows.append(streams_table({"b": effects}).assign(device=other))
+    line = [(device, device + 1) for device in range(devices - 1)]
+    options = {"document": "device", "neighbours": line, "chains": 2, "draws": 200}
+    fit = quickly(pd.concat(rows), max_delay=5, **options)
+    assert signed(fit) == {("a", "b", 1)} and fit.edges["trusted"].all()
+    assert fit.control.edges == 0
+
+
 def flushed(rng, times):
     """Two hours of events arrive within three seconds."""
     late = [
