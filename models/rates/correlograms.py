@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,14 @@ from scipy.stats import poisson
 from ..compiled import compiled
 from ..graph import Floats, Integers
 from .streams import WINDOWS, Streams, grid_of
-from .surrogates import FEWEST_TRIALS, period_of, rotated
+from .surrogates import likest_documents, moved_to, period_of
 
 REACH = 2  # A correlogram runs to this many times the longest delay, on either side.
 MOST_COINCIDENCES = 4_000_000_000
 MISFIT = 0.05  # The share of a correlogram's sharp structure that counts as noise in each bin.
 _FEWEST_FLANK_BINS = 4
-_SHIFTS = 16  # The most that are averaged in a shift predictor.
+_TURNS = (-4, -3, -2, -1, 1, 2, 3, 4)  # The periods by which a shift predictor moves a process.
+_FURTHER = 3  # Matching is taken to reach at least a quarter of the way to perfect matches.
 _LEAST_VARIANCE = 0.25  # A sparse correlogram varies less than this, but is far from normal.
 _QUICK = 1 / 8  # of the longest delay: a repeat this soon falls in the same peak.
 _CLOCKED = 2.5  # The norm from which a shift predictor is more than its own noise.
@@ -32,6 +33,13 @@ class TooDense(ValueError):
     def __init__(self, count: int, limit: int, what: str) -> None:
         super().__init__(f"about {count:,} {what}; the limit is {limit:,}")
         self.excess = count / limit
+
+
+class ShiftPredictor(NamedTuple):
+    """The counts that a clock adds to each pair's level, and their variance over a count's own."""
+
+    excess: Floats
+    noise: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +98,7 @@ class CrossCorrelograms:
         The events in a peak keep others of both processes away for a refractory period, which
         would otherwise read as inhibition.
         """
-        expected = np.outer(self.level, self.width) + self._shift_predictor
+        expected = np.outer(self.level, self.width) + self._shift_predictor.excess
         excess = np.maximum(self.counts - expected, 0) * (np.abs(self.lag) <= 1)
         edges = np.append(-self.bounds[::-1], self.bounds[1:]) + 0.0
         centre = (edges[:-1] + edges[1:])[:, None] / 2
@@ -109,6 +117,7 @@ class CrossCorrelograms:
         """
         weights = self.expected + 1e-12
         variance = np.average(_poisson_moments(self.expected)[1], axis=1, weights=weights)
+        variance *= 1 + self._shift_predictor.noise
         centres = np.arange(-np.ceil(self.lag[-1]), self.lag[-1] + 1)
         slow = (
             np.exp(-0.5 * np.subtract.outer(self.lag, centres) ** 2) * np.sqrt(self.width)[:, None]
@@ -150,7 +159,8 @@ class CrossCorrelograms:
     def clocked(self) -> np.ndarray:
         """For each pair, whether trials or a period shape its correlogram beyond the noise."""
         flat = np.outer(self.level, self.width)
-        shaped = 2 * (np.sqrt(np.maximum(flat + self._shift_predictor, 0) + 1) - np.sqrt(flat + 1))
+        expected = np.maximum(flat + self._shift_predictor.excess, 0)
+        shaped = 2 * (np.sqrt(expected + 1) - np.sqrt(flat + 1))
         return self.relief(shaped) > _CLOCKED
 
     def counts_of(self, residuals: Floats, row: Any = ...) -> Floats:
@@ -266,41 +276,74 @@ class CrossCorrelograms:
         return np.maximum(nearby, events / self.streams.spans.sum())
 
     @cached_property
-    def _shift_predictor(self) -> Floats:
-        """What the pairs share when one is moved by whole trials or periods, above its level."""
-        events, (event, document, time) = self._events, self._reached
-        first, second = self.pairs
-
-        def mean_of(moves: list[tuple[Integers, Integers, Integers]]) -> tuple[Floats, Floats]:
-            """With the first process of each pair moved, and with the second."""
-            later = earlier = np.zeros_like(self._counted)
-            for move in moves:
-                moved = self._in_order(*move)
-                later = later + self._count(moved, self._targets) / len(moves)
-                earlier = earlier + self._count(self._targets, moved) / len(moves)
-            return (
-                np.hstack([earlier[second, first, ::-1], later[first, second]]),
-                np.hstack([later[second, first, ::-1], earlier[first, second]]),
-            )
-
-        predictor = np.zeros_like(self.counts)
-        if (documents := events.spans.size) >= FEWEST_TRIALS:
-            steps = range(1, min(documents // 2, _SHIFTS // 2) + 1)
-            moves = []
-            for other, then in (rotated(events, document, time, k) for k in steps):
-                # Where an event still reaches, its true effects would be subtracted.
-                apart = ~events.linked(events.document[event], other)
-                moves.append((event[apart], other[apart], then[apart]))
-            # The rest stand for all, but none for more than one: a few would be mere noise.
-            copies = max(sum(move[0].size for move in moves) / event.size, 1)
-            predictor = np.mean(mean_of(moves), axis=0) * len(moves) / copies
+    def _shift_predictor(self) -> ShiftPredictor:
+        """What the pairs share when one is moved to a like trial, or by whole periods."""
+        events, rows = self._events, len(self.counts)
+        predictor = ShiftPredictor(np.zeros_like(self.counts), np.zeros(rows))
+        if (documents := events.spans.size) > 1:
+            likest = likest_documents(events)
+            predictor = self._among(likest)
+            if likest.shape[1] < documents - 1:
+                steps = np.random.default_rng(0).integers(1, documents, likest.shape)
+                unmatched = self._among((np.arange(documents)[:, None] + steps) % documents)
+                predictor = self._as_if_matched(predictor, unmatched)
         if self.periods.any():
+            event, document, time = self._reached
             own = np.flatnonzero(period := self.periods[events.process[event]])
-            shifts = (k * period[own] for k in range(-_SHIFTS // 4, _SHIFTS // 4 + 1) if k)
-            moved = mean_of([(event[own], document[own], time[own] + shift) for shift in shifts])
-            for process, shifted in zip(self.pairs, moved, strict=True):
-                predictor[self.periods[process] > 0] = shifted[self.periods[process] > 0]
-        return predictor - np.outer(self._flank_level(predictor, 0), self.width)
+            moves = [(document[own], time[own] + k * period[own]) for k in _TURNS]
+            for process, counts in zip(self.pairs, self._moved(event[own], moves), strict=True):
+                clocked = self.periods[process] > 0
+                for whole, part in zip(predictor, self._shrunk(counts, len(moves)), strict=True):
+                    whole[clocked] = part[clocked]
+        return predictor
+
+    def _among(self, partners: Integers) -> ShiftPredictor:
+        """With each document's events moved to those in its row of `partners`."""
+        events, (event, document, time), moves = self._events, self._reached, []
+        for other in (column[document] for column in partners.T):
+            # Where an event still reaches, its true effects would be subtracted.
+            near = events.linked(events.document[event], other)
+            moves.append((other, np.where(near, -1, moved_to(events, document, time, other))))
+        return self._shrunk(np.mean(self._moved(event, moves), axis=0), len(moves))
+
+    def _shrunk(self, counts: Floats, moves: int) -> ShiftPredictor:
+        """By James and Stein's rule, so that a pair which keeps no clock gains no noise."""
+        excess = counts - np.outer(self._flank_level(counts, 0), self.width)
+        flat = np.outer(counts.sum(axis=1), self.width / self.width.sum())
+        share = 1 - 1 / np.maximum(moves * np.mean(excess**2 / (flat + 1e-12), axis=1), 1)
+        return ShiftPredictor(share[:, None] * excess, share**2 / moves)
+
+    def _as_if_matched(self, matched: ShiftPredictor, unmatched: ShiftPredictor) -> ShiftPredictor:
+        """Trials are matched on noisy counts, so perfect matches would go further from chance ones.
+
+        The pair's own counts say how far: by a median over the bins, which a narrow peak leaves be.
+        """
+        shape = np.where(matched.excess, matched.excess, 1e-12)
+        weight = shape**2 / self.width
+        gained = 1 - np.average(unmatched.excess / shape, axis=1, weights=weight)
+        ratios = (self.counts - np.outer(self.level, self.width)) / shape
+        scale = np.quantile(ratios, 0.5, axis=1, weights=weight, method="inverted_cdf")
+        furthest = np.maximum(1 + _FURTHER * gained, 0)
+        scale = np.clip(scale, np.minimum(furthest, 1), np.maximum(furthest, 1))
+        return ShiftPredictor(scale[:, None] * matched.excess, scale**2 * matched.noise)
+
+    def _moved(self, event: Integers, moves: list[tuple[Integers, Integers]]) -> list[Floats]:
+        """The mean counts with each pair's first process moved, and with its second.
+
+        A move gives these events' documents and times. Each event's weight is shared among the
+        moves that keep it inside a document.
+        """
+        (first, second), spans = self.pairs, self.streams.spans
+        share = 1 / np.maximum(sum((time >= 0) & (time < spans[d]) for d, time in moves), 1)
+        later = earlier = np.zeros_like(self._counted)
+        for move in moves:
+            moved = self._in_order(event, *move, share)
+            later = later + self._count(moved, self._targets)
+            earlier = earlier + self._count(self._targets, moved)
+        return [
+            np.hstack([earlier[second, first, ::-1], later[first, second]]),
+            np.hstack([later[second, first, ::-1], earlier[first, second]]),
+        ]
 
     def _flank_level(self, counts: Floats, prior: float) -> Floats:
         flank = np.abs(self.lag) > 1
@@ -318,14 +361,16 @@ class CrossCorrelograms:
     def _targets(self) -> tuple[NDArray, ...]:
         return self._in_order(*self._events.reach(False))
 
-    def _in_order(self, event: Integers, document: Integers, time: Integers) -> tuple[NDArray, ...]:
+    def _in_order(
+        self, event: Integers, document: Integers, time: Integers, share: Any = 1.0
+    ) -> tuple[NDArray, ...]:
         """Times, processes and weights, with a process's events of one tick as one."""
         kept = (time >= 0) & (time < self.streams.spans[document])
-        event, time = event[kept], self._laid_apart(document[kept], time[kept])
+        weight, time = (share * self._weight[event])[kept], self._laid_apart(document, time)[kept]
         order = np.argsort(time, kind="stable")
-        time, process, weight = time[order], self.streams.process[event[order]], self._weight
+        time, process = time[order], self.streams.process[event[kept][order]]
         new = np.flatnonzero(np.diff(time, prepend=-1) | np.diff(process, prepend=-1))
-        return time[new], process[new], np.add.reduceat(weight[event[order]], new)
+        return time[new], process[new], np.add.reduceat(weight[order], new)
 
     def _count(self, sources: tuple[NDArray, ...], targets: tuple[NDArray, ...]) -> Floats:
         begin, end = (

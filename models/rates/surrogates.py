@@ -8,28 +8,57 @@ negative control.
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import svds
+from scipy.spatial import KDTree
 
 from ..graph import Integers
 from .streams import Streams
 
-FEWEST_TRIALS = 5  # With so many documents, they are shifted against one another.
+_FEWEST_TRIALS = 5  # With so many documents, the control moves processes among them.
+_OVERLAP = 1.25  # Documents share a clock if more than so many are under way, on average.
+_PARTNERS, _COMPONENTS = 8, 8  # The documents that stand in for one, and what they are matched on.
+_STRETCHES, _SHORTEST_STRETCH = 32, 2  # of a document; the second is in longest delays
 _SEARCHED, _SUCCESSORS = 2000, 8  # The events in which a period is looked for, and after each.
 _CLEAR, _KEEPING_TIME = 7.0, 0.5  # A period's z-score, and its intervals for each event.
 _TRIED, _MULTIPLES = 12, 30
 _SURROUNDINGS = 8  # The intervals near a period are compared with those this much further out.
 
 
-def rotated(
-    streams: Streams, document: Integers, time: Integers, steps: Integers | int
-) -> tuple[Integers, Integers]:
-    """These documents and times, when they are moved on by `steps` documents.
+def aligned_starts(streams: Streams) -> Integers:
+    """Where each document begins: on one clock if they run at the same time, or else all at 0."""
+    order = np.argsort(streams.origins)
+    begin, end = streams.origins[order], (streams.origins + streams.spans)[order]
+    earlier = np.maximum.accumulate(np.append(begin[0], end[:-1]))
+    covered = np.maximum(end - np.maximum(begin, earlier), 0).sum()
+    return (streams.origins - begin[0]) * (streams.spans.sum() > _OVERLAP * covered)
 
-    Documents that run at the same time keep their clock. Others are aligned at their starts.
+
+def moved_to(streams: Streams, document: Integers, time: Integers, other: Integers) -> Integers:
+    """These documents' times, as the `other` documents count them."""
+    starts = aligned_starts(streams)
+    return time + starts[document] - starts[other]
+
+
+def likest_documents(streams: Streams) -> Integers:
+    """For each document, a row of the others that are most like it.
+
+    Trials differ in their stimulus and in their gain, so only like trials show what a trial's own
+    clock brings. They are compared by the principal components of counts in long stretches of
+    time, which cannot show an edge's peak.
     """
-    other = (document + steps) % streams.spans.size
-    extent = (streams.origins + streams.spans).max() - streams.origins.min()
-    origins = streams.origins * (streams.spans.sum() > 2 * extent)
-    return other, time + origins[document] - origins[other]
+    documents, starts = streams.spans.size, aligned_starts(streams)
+    if documents <= _PARTNERS + 1:
+        return (np.arange(documents)[:, None] + np.arange(1, documents)) % documents
+    width = max(_SHORTEST_STRETCH * streams.max_delay, (starts + streams.spans).max() / _STRETCHES)
+    stretch = ((streams.time + starts[streams.document]) / width).astype(np.int64)
+    cells = streams.document, stretch * streams.processes + streams.process
+    shape = documents, (_STRETCHES + 1) * streams.processes
+    roots = csr_array((np.ones(stretch.size), cells), shape).sqrt()
+    scores, sizes, _ = svds(roots, _COMPONENTS + 1, rng=0)
+    scores *= np.sqrt(np.maximum(sizes**2 - sizes.min() ** 2, 0))  # The least is taken for noise.
+    points = np.column_stack([scores, 1e-6 * np.arange(documents)])  # No two are the same.
+    return KDTree(points).query(points, _PARTNERS + 1)[1][:, 1:]
 
 
 def decoupled(streams: Streams, reach: int) -> tuple[Streams, np.ndarray, str]:
@@ -40,8 +69,10 @@ def decoupled(streams: Streams, reach: int) -> tuple[Streams, np.ndarray, str]:
     n, documents, process = streams.processes, streams.spans.size, streams.process
     apart = np.abs(np.subtract.outer(np.arange(n), np.arange(n)))
     # Among neighbours, a cause and its effect could be moved to documents that are linked too.
-    if documents >= FEWEST_TRIALS and not streams.neighbours.size:
-        moved = streams.inside(process, *rotated(streams, streams.document, streams.time, process))
+    if documents >= _FEWEST_TRIALS and not streams.neighbours.size:
+        other = (streams.document + process) % documents
+        time = moved_to(streams, streams.document, streams.time, other)
+        moved = streams.inside(process, other, time)
         return moved, apart % documents > 0, "each process moved to another document"
     # No further than is needed, so that slow common input stays in the control.
     step = np.minimum(streams.spans // n, 3 * reach)
