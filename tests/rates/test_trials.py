@@ -49,11 +49,11 @@ def a_gain_that_cause_and_others_share(rng):
 
 
 def on_devices(rng, starts):
-    """Each of 300 incidents brings c, and d 8 ms later, to half of the devices."""
-    incidents = rng.uniform(0, 100 + max(starts), 300)
+    """Three incidents a second each bring c, and d 8 ms later, to half of the devices."""
+    incidents = rng.uniform(0, 100 + max(starts), 3 * (100 + max(starts)))
     responses = [
         {
-            name: rng.choice(incidents, 150, replace=False) + rng.normal(lag, 0.001, 150) - start
+            name: rng.normal(incidents[rng.random(incidents.size) < 0.5] + lag - start, 0.001)
             for name, lag in (("c", 0), ("d", 0.008))
         }
         for start in starts
@@ -66,7 +66,7 @@ def two_devices(rng):
 
 
 def staggered_devices(rng):
-    return on_devices(rng, [0, 15, 30, 45, 60, 75])
+    return on_devices(rng, [0, 45, 90, 135, 180])
 
 
 @pytest.mark.parametrize(
