@@ -13,7 +13,7 @@ from scipy.stats import poisson
 from ..compiled import compiled
 from ..graph import Floats, Integers
 from .streams import WINDOWS, Streams, grid_of
-from .surrogates import likest_documents, moved_to, period_of
+from .surrogates import likest_documents, moved_to, period_of, random_documents
 
 REACH = 2  # A correlogram runs to this many times the longest delay, on either side.
 MOST_COINCIDENCES = 4_000_000_000
@@ -284,9 +284,7 @@ class CrossCorrelograms:
             likest = likest_documents(events)
             predictor = self._among(likest)
             if likest.shape[1] < documents - 1:
-                steps = np.random.default_rng(0).integers(1, documents, likest.shape)
-                unmatched = self._among((np.arange(documents)[:, None] + steps) % documents)
-                predictor = self._as_if_matched(predictor, unmatched)
+                predictor = self._as_if_matched(predictor, self._among(random_documents(events)))
         if self.periods.any():
             event, document, time = self._reached
             own = np.flatnonzero(period := self.periods[events.process[event]])

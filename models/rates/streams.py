@@ -24,6 +24,7 @@ class Streams:
     tick: in the unit of the input, which is that of every rate.
     turn: each process's place within a tick. Its events act at once only on those that come later.
     neighbours: rows of two linked documents, each link in both orders.
+    pool: in a negative control, 0 or 1 for each document. Those of a pool have traded processes.
     """
 
     process: Integers
@@ -35,6 +36,7 @@ class Streams:
     tick: float
     max_delay: int
     neighbours: Integers = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    pool: Integers | None = None
 
     @property
     def processes(self) -> int:

@@ -5,6 +5,7 @@ That gives the shift predictor of a correlogram. Shifted each by its own amount,
 negative control.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import svds
 from scipy.spatial import KDTree
 
-from ..graph import Integers
+from ..graph import Floats, Integers
 from .streams import Streams
 
-_FEWEST_TRIALS = 5  # With so many documents, the control moves processes among them.
+_FEWEST_TRIALS = 10  # With so many documents, the control moves processes among them.
 _OVERLAP = 1.25  # Documents share a clock if more than so many are under way, on average.
 _PARTNERS, _COMPONENTS = 8, 8  # The documents that stand in for one, and what they are matched on.
 _STRETCHES, _SHORTEST_STRETCH = 32, 2  # of a document; the second is in longest delays
@@ -49,7 +50,7 @@ def likest_documents(streams: Streams) -> Integers:
     """
     documents, starts = streams.spans.size, aligned_starts(streams)
     if documents <= _PARTNERS + 1:
-        return (np.arange(documents)[:, None] + np.arange(1, documents)) % documents
+        return random_documents(streams)
     width = max(_SHORTEST_STRETCH * streams.max_delay, (starts + streams.spans).max() / _STRETCHES)
     stretch = ((streams.time + starts[streams.document]) / width).astype(np.int64)
     cells = streams.document, stretch * streams.processes + streams.process
@@ -57,8 +58,27 @@ def likest_documents(streams: Streams) -> Integers:
     roots = csr_array((np.ones(stretch.size), cells), shape).sqrt()
     scores, sizes, _ = svds(roots, _COMPONENTS + 1, rng=0)
     scores *= np.sqrt(np.maximum(sizes**2 - sizes.min() ** 2, 0))  # The least is taken for noise.
-    points = np.column_stack([scores, 1e-6 * np.arange(documents)])  # No two are the same.
-    return KDTree(points).query(points, _PARTNERS + 1)[1][:, 1:]
+    return _nearest(streams, np.column_stack([scores, 1e-6 * np.arange(documents)]))  # No ties.
+
+
+def random_documents(streams: Streams) -> Integers:
+    """For each document, a row of others that are chosen with no regard to their events."""
+    return _nearest(streams, np.random.default_rng(0).random((streams.spans.size, 2)))
+
+
+def _nearest(streams: Streams, points: Floats) -> Integers:
+    """For each document, a row of the others whose points are nearest.
+
+    In a control they are of the other pool. Its own may hold the effects of the document's events,
+    and subtracting their peak would leave a dip.
+    """
+    if (pool := streams.pool) is None:
+        return KDTree(points).query(points, range(2, min(_PARTNERS + 1, len(points)) + 1))[1]
+    nearest = np.empty((len(points), min(_PARTNERS, *np.bincount(pool))), np.int64)
+    for own in (pool == 0, pool == 1):
+        found = KDTree(points[~own]).query(points[own], nearest.shape[1])[1]
+        nearest[own] = np.flatnonzero(~own)[found]
+    return nearest
 
 
 def decoupled(streams: Streams, reach: int) -> tuple[Streams, np.ndarray, str]:
@@ -70,10 +90,17 @@ def decoupled(streams: Streams, reach: int) -> tuple[Streams, np.ndarray, str]:
     apart = np.abs(np.subtract.outer(np.arange(n), np.arange(n)))
     # Among neighbours, a cause and its effect could be moved to documents that are linked too.
     if documents >= _FEWEST_TRIALS and not streams.neighbours.size:
-        other = (streams.document + process) % documents
+        # Thue and Morse's sequence halves conditions, whether they alternate or come in blocks.
+        pool, other = np.bitwise_count(np.arange(documents)) % 2, streams.document.copy()
+        separated = np.ones((n, n), bool)
+        for members in (np.flatnonzero(pool == 0), np.flatnonzero(pool == 1)):
+            own = np.isin(streams.document, members)
+            place = np.searchsorted(members, streams.document[own]) + process[own]
+            other[own] = members[place % members.size]
+            separated &= apart % members.size > 0
         time = moved_to(streams, streams.document, streams.time, other)
-        moved = streams.inside(process, other, time)
-        return moved, apart % documents > 0, "each process moved to another document"
+        moved = replace(streams.inside(process, other, time), pool=pool.astype(np.int64))
+        return moved, separated, "each process moved to another document"
     # No further than is needed, so that slow common input stays in the control.
     step = np.minimum(streams.spans // n, 3 * reach)
     time = (streams.time + process * step[streams.document]) % streams.spans[streams.document]

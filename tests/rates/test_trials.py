@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::RuntimeWarnin
 LATENCIES = {"c": 0.030, "d": 0.038, "e": 0.050}
 
 
-def recorded(rng, responses, span, starts=None):
+def recorded(rng, responses, span, starts=None, strength=0.12):
     """One document for each of `responses`, over six neurons at 8 Hz of which a drives b."""
     rows = []
     for document, evoked in enumerate(responses):
@@ -18,7 +18,7 @@ def recorded(rng, responses, span, starts=None):
             name: np.append(rng.uniform(0, span, rng.poisson(8 * span)), evoked.get(name, []))
             for name in "abcdef"
         }
-        causes = times["a"][rng.random(times["a"].size) < 0.12]
+        causes = times["a"][rng.random(times["a"].size) < strength]
         times["b"] = np.append(times["b"], causes + rng.uniform(0.002, 0.004, causes.size))
         table = streams_table(times).query("0 <= time < @span").assign(document=document)
         rows.append(table.assign(time=table["time"] + (starts[document] if starts else 0)))
@@ -86,3 +86,12 @@ def test_only_the_true_edge_is_found(quickly, design):
     (edge,) = fit.edges.itertuples()
     assert (edge.source, edge.target) == ("a", "b")
     assert edge.strength == pytest.approx(0.12, abs=0.04)
+
+
+@pytest.mark.parametrize("documents", [5, 10, 13])
+def test_a_strong_edge_leaves_no_trace_in_the_control(quickly, documents):
+    rng = np.random.default_rng(0)
+    table = recorded(rng, [{}] * documents, 1500 / documents, strength=0.8)
+    fit = quickly(table, max_delay=0.02, document="document", chains=2, draws=40)
+    assert fit.edges[["source", "target"]].values.tolist() == [["a", "b"]]
+    assert fit.control.edges == 0
