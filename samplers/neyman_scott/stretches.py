@@ -6,6 +6,7 @@ from ..core.kernels import Random, called, inner, kernel, log_uniform
 from .arrays import Arrays, Floats, Motifs, Shapes
 
 PERIOD = 8.0  # of the quadrature, in standard deviations of the sum
+SIDE_LOBE = 0.25  # How far the characteristic function may rise again after a zero.
 FREE = 1e9  # A greater slack holds nothing.
 
 
@@ -61,13 +62,13 @@ def log_normaliser(shapes: Shapes, motifs: Motifs, k: int, n: int) -> float:
     for s in range(shapes.stretch.size):
         variance += n * (before[s + 1] - before[s]) * shapes.log_stretch[s] ** 2
     spacing = 2 * pi / (PERIOD * sqrt(variance))
-    t, total, term = 0.0, 0.5, 1.0
-    while abs(term) > 1e-10:
+    t, total, envelope = 0.0, 0.5, 1.0
+    while envelope > 1e-10:
         t, one = t + spacing, 0.0
         for s in range(shapes.stretch.size):
             one += (before[s + 1] - before[s]) * cos(t * shapes.log_stretch[s])
-        term = one**n * exp(-0.5 * (t * leeway) ** 2)
-        total += term
+        damping = exp(-0.5 * (t * leeway) ** 2)
+        total, envelope = total + one**n * damping, max(abs(one), SIDE_LOBE) ** n * damping
     return log(total * spacing * leeway * sqrt(2 / pi))
 
 

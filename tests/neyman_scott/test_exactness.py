@@ -195,6 +195,18 @@ def test_the_kernels_quadrature_for_the_anchor_is_the_sum_over_stretches(step, d
     assert log_anchor(state.arrays) == pytest.approx(geometry.log_anchor(form, spread), abs=1e-5)
 
 
+def test_that_quadrature_goes_on_past_a_zero_of_the_characteristic_function(step, drawn):
+    state, geometry = drawn[0].state.copy(), step.layout.geometry
+    inputs = step.hyperparameters.inputs(drawn[0].point)
+    for n, spread in product([3, 6, 9], np.linspace(0.3, 1.5, 40)):
+        form, zeros = np.full(n, 6), np.zeros(n, int)
+        state.write("occurrences", Clusters(zeros, zeros, zeros, form, zeros + 1.0).rows())
+        state.motifs.spread[0] = spread
+        moves.NeymanScottChain(state, inputs, None)
+        exact = geometry.log_anchor(form, spread)
+        assert log_anchor(state.arrays) == pytest.approx(exact, abs=1e-7)
+
+
 @pytest.mark.slow
 def test_starts_are_drawn_with_their_hazard(step):
     """No gap is under 2 bins, and up to 8 they end at 0.5 a bin: so e^-3 of them are longer."""
