@@ -62,7 +62,7 @@ def coverage(setting: Setting) -> pd.DataFrame:
 def failed_checks(setting: Setting) -> pd.DataFrame:
     """How often the predictive checks fail on recordings from their own model."""
     rows = []
-    for kind in check_levels.KINDS:
+    for kind in (check_levels.EXPECTED, *check_levels.KINDS):
         failed = pd.concat(check_levels.failures(kind, 25, seed) for seed in setting.seeds(2))
         counts = {"checks": int(failed.count().sum()), "failed": int(failed.sum().sum())}
         rows.append(
