@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
@@ -202,9 +203,11 @@ def descendants(graph: Graph, k: int) -> set[int]:
     return found
 
 
-def best_operation(score: CompleteDataScore, graph: Graph) -> Graph | None:
+def best_operation(
+    score: CompleteDataScore, graph: Graph, further: Iterable[Graph] = ()
+) -> Graph | None:
     """The graph one addition, removal, reversal or change of lag away that scores best, if any
-    scores better than this one."""
+    scores better than this one. A `further` operation is a set of edges to add or remove."""
     parents = [parents_in(graph, k) for k in range(len(score.topics))]
 
     def gain(change: Graph) -> float:
@@ -213,7 +216,7 @@ def best_operation(score: CompleteDataScore, graph: Graph) -> Graph | None:
             for k in sorted({edge.target for edge in change})
         )
 
-    gains = {change: gain(change) for change in _changes(score, graph)}
+    gains = {change: gain(change) for change in (*_changes(score, graph), *further)}
     for change in sorted(gains, key=gains.__getitem__, reverse=True):
         if gains[change] > 1e-6 and is_acyclic(graph ^ change):
             return graph ^ change
@@ -231,6 +234,22 @@ def _changes(score: CompleteDataScore, graph: Graph) -> Iterator[Graph]:
                     yield frozenset({edge, other})
 
 
+def _colliders(graph: Graph) -> Iterator[Graph]:
+    """For each same-slice triangle, the changes that drop a side and point the others at its apex.
+
+    Every order of a triangle scores about the same, so single reversals seldom lead there.
+    """
+    instant = {edge for edge in graph if not edge.lag}
+    linked = defaultdict(set)
+    for a, b, _ in instant:
+        linked[a].add(b)
+        linked[b].add(a)
+    for side in sorted(instant):
+        for apex in sorted(linked[side.source] & linked[side.target]):
+            outward = instant & {Edge(apex, end, 0) for end in side[:2]}
+            yield frozenset({side, *outward, *(Edge(edge.target, apex, 0) for edge in outward)})
+
+
 def bic_climb(score: CompleteDataScore, work: Work, show: bool = False) -> Graph:
     """`hill_climb` by BIC, from the required edges alone."""
     bic = BICScore(score.space, score.topics, score._fits)
@@ -240,7 +259,7 @@ def bic_climb(score: CompleteDataScore, work: Work, show: bool = False) -> Graph
 def hill_climb(score: CompleteDataScore, graph: Graph, work: Work, show: bool = False) -> Graph:
     """Make the best operation on the graph until none gains. With `show`, report progress."""
     score.prepare(graph, work, show)
-    while (better := best_operation(score, graph)) is not None:
+    while (better := best_operation(score, graph, _colliders(graph))) is not None:
         graph = better
         work.reached(show * (1 - 0.5 ** (1 + len(graph) / len(score.topics))))
     return graph

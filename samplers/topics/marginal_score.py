@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stretto.models.influence.assemble import Edge, Floats, is_acyclic
+from stretto.models.influence.assemble import Edge, Floats
 
 from .complete_data_score import CompleteDataScore, by_stretch, descendants, parents_in
 from .joint_em import Block, Estimate, Parameters, operations_per_slice
@@ -38,10 +38,8 @@ MOST_STEPS, USUAL_STEPS = 30, 10  # of EM for one task
 # is linked to both of the pair.
 LEAST_MARGIN, DOUBT, DOUBT_IN_TRIANGLE = 15.0, 0.004, 0.015
 CLOSE, NEAR = 10.0, 5.0  # nats: a race that is run finely, and an edge that is raced in any case
-MOST_ROUNDS = 12
-LEAST_LOG_ODDS = 1.0  # for an edge to be chosen: a false one is taken to cost e times a missed one
 # The work allowed, in multiplications of the filter: a constant, and so much a hidden topic.
-LEAST_ALLOWANCE, ALLOWANCE_A_TOPIC = 2e9, 4e3
+LEAST_ALLOWANCE, ALLOWANCE_A_TOPIC = 8e9, 1.6e4
 COST_A_MEMBER, COST_A_STEP = 100, 2e5  # what an E step costs besides: in each slice, and once
 BATCH = 64  # pairs that are raced before the allowance is counted again
 
@@ -140,7 +138,7 @@ class MarginalScore:
         doubtful = min(self.certainty[k] for k in pair) < FAIRLY_CERTAIN
         if not self.sum_out or states > (MOST_PAIR_STATES if doubtful else FEW_STATES):
             return frozenset()
-        most = MOST_STATES if _in_triangle(pair, rest) else FEW_STATES
+        most = MOST_STATES if in_triangle(pair, rest) else FEW_STATES
         members = self.with_parents(pair, rest, most * self._states(pair, frozenset()) // states)
         return members if min(self.certainty[k] for k in members) < CERTAIN else frozenset()
 
@@ -283,7 +281,7 @@ class MarginalScore:
 
     def _contenders(self, pair: Pair, scores: Scores, rest: Graph, finely: bool) -> list[Graph]:
         """The options that a truer score could put first."""
-        doubt = DOUBT_IN_TRIANGLE if _in_triangle(pair, rest) else DOUBT
+        doubt = DOUBT_IN_TRIANGLE if in_triangle(pair, rest) else DOUBT
         margin = CLOSE if finely else LEAST_MARGIN + doubt * len(self.space.corpus.age)
         best = max(scores, key=scores.__getitem__, default=frozenset[Edge]())
 
@@ -310,7 +308,7 @@ def _turned(edge: Edge) -> Edge:
     return Edge(edge.target, edge.source, edge.lag)
 
 
-def _in_triangle(pair: Pair, rest: Graph) -> bool:
+def in_triangle(pair: Pair, rest: Graph) -> bool:
     first, second = ({a + b - k for a, b, _ in rest if k in (a, b)} for k in pair)
     return not first.isdisjoint(second)
 
@@ -318,27 +316,3 @@ def _in_triangle(pair: Pair, rest: Graph) -> bool:
 def _less_best(scores: Scores) -> Scores:
     best = max(scores.values(), default=0.0)
     return {edges: score - best for edges, score in scores.items()}
-
-
-def refine(score: MarginalScore, graph: Graph, work: Work) -> Graph:
-    """Relink pairs until none gains, but for those on which the score is blind."""
-    seen = {graph}
-    while True:
-        options = {p: sets for p, sets in score.pairs(graph).items() if not score.is_blind(p, sets)}
-        scores = {
-            pair: {edges: value - LEAST_LOG_ODDS * len(edges) for edges, value in own.items()}
-            for pair, own in score.compare(graph, options, work).items()
-        }
-        best = {pair: max(own, key=own.__getitem__) for pair, own in scores.items()}
-        gain = {p: scores[p][best[p]] - scores[p][links(graph, p)] for p in scores}
-        better, touched = graph, set[int]()
-        for pair in sorted(gain, key=gain.__getitem__, reverse=True):
-            relinked = better - links(better, pair) | best[pair]
-            if gain[pair] > 0 and touched.isdisjoint(pair) and is_acyclic(relinked):
-                better = relinked
-                touched.update(pair)
-        # Different pairs sum out different blocks, so they could undo each other for ever.
-        if better in seen or len(seen) > MOST_ROUNDS:
-            return graph
-        graph = better
-        seen.add(graph)

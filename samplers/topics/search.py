@@ -21,7 +21,8 @@ from .complete_data_score import (
 from .ffbs import draw_topics
 from .independent_em import fill_in
 from .joint_em import Estimate, Parameters
-from .marginal_score import CERTAIN, MarginalScore, links, pair_of, refine
+from .marginal_score import CERTAIN, MarginalScore, links, pair_of
+from .relinking import refine
 from .softmax_regression import maximise
 from .space import Graph, Space
 from .work import Work, as_graph, as_rows

@@ -12,7 +12,9 @@ from stretto.samplers.topics import independent_em, marginal_score, prediction
 from stretto.samplers.topics.complete_data_score import CompleteDataScore, MutualInformationScore
 from stretto.samplers.topics.joint_em import Block, Parameters
 from stretto.samplers.topics.marginal_score import MarginalScore
-from stretto.samplers.topics.search import prune
+from stretto.samplers.topics.relinking import refine
+from stretto.samplers.topics.search import likeliest_topics, prune
+from stretto.samplers.topics.work import Work
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +65,34 @@ def test_pruning_drops_the_edge_that_noisy_topics_suggest(space_of):
     shortcut, direct = Edge(0, 2, 0), Edge(1, 2, 0)
     assert noisy(2, frozenset({shortcut, direct})) > noisy(2, frozenset({direct}))
     assert prune(noisy, true | {shortcut}, list(np.log(chain.topic_words)), 0)[1] == true
+
+
+def refined(space, start):
+    n = len(space.n_topics)
+    each = [independent_em.fit_independently(space.corpus, k, 3, space.priors, 0) for k in range(n)]
+    score = MarginalScore(CompleteDataScore(space, likeliest_topics(space, each, 0)), each)
+    return refine(score, frozenset(Edge(*edge) for edge in start), Work())
+
+
+def test_the_allowance_lasts_until_a_dense_start_is_cleared(space_of):
+    kept = [(0, 2, 0), (0, 3, 1), (1, 3, 1)]
+    truth = plant(4, [*kept, (3, 2, 0)], seed=3)
+    start = [*kept, (2, 3, 0), (3, 2, 1), (0, 2, 1), (1, 2, 1)]
+    assert refined(space_of(truth.record(5000, 3, 3)), start) == set(truth.edges)
+
+
+@pytest.mark.parametrize("seed", [10, 11, 14])
+def test_a_turned_edge_is_not_held_in_place_by_the_false_edge_that_it_draws(space_of, seed):
+    """With these seeds, no change of one pair improves on the start."""
+    truth = plant(3, [(0, 2, 0), (1, 2, 0)], stickiness=0, seed=seed)
+    start = [(0, 2, 0), (2, 1, 0), (0, 1, 0)]
+    assert refined(space_of(truth.record(1000, 40, seed)), start) == set(truth.edges)
+
+
+@pytest.mark.parametrize("seed", [2, 4, 6])
+def test_two_causes_of_one_process_are_not_linked_where_topics_have_no_memory(search, seed):
+    truth = plant(3, [(0, 2, 0), (1, 2, 0)], stickiness=0, pull=2, seed=seed)
+    assert links_of(search(truth.record(1000, 40, seed)).edges) == truth.links
 
 
 @pytest.mark.parametrize(
@@ -167,7 +197,7 @@ def test_an_interrupted_search_resumes_where_it_stopped(search, truth, tmp_path,
 
 
 def test_the_search_says_what_it_left_undone_for_want_of_time(search, truth, monkeypatch, capsys):
-    monkeypatch.setattr(marginal_score, "LEAST_ALLOWANCE", -1e9)
+    monkeypatch.setattr(marginal_score, "LEAST_ALLOWANCE", -1e12)
     fit = search(truth.record(300, 3), quiet=False)
     assert "To bound its time" in str(fit.verdict) and "Refining" in "".join(capsys.readouterr())
 

@@ -49,6 +49,7 @@ WORTH_PROCESSES = 40_000  # processes × slices
 SCRAMBLED = 0.3  # of a chain's first topics
 NEGLIGIBLE = 10.0  # A mode of EM this many nats below the search's is no place to start a chain.
 FEW_CANDIDATES = 40  # With no more, every way to link every pair is weighed in full.
+WEIGHING = 1 / 8  # of the allowance of work for choosing the graph, whose scores are kept
 NO_EDGE = np.zeros((0, 3), np.int64)
 
 
@@ -176,7 +177,7 @@ def _learnt(
 
 def _weigh(found: ChosenGraph, draws: int, seed: int, work: Work) -> dict[str, Any]:
     """The evidence for each edge and pair; with `draws`, their probabilities too."""
-    same, posterior = found.chooser is found.posterior, found.posterior.renewed(0.5)
+    same, posterior = found.chooser is found.posterior, found.posterior.renewed(WEIGHING)
     found = found._replace(chooser=posterior if same else found.chooser, posterior=posterior)
     with work.stage("Weighing the edges"):
         worth, turned = found.margins(work)
