@@ -25,6 +25,10 @@ class Edge(NamedTuple):
     target: int
     lag: int
 
+    def turned(self) -> Edge:
+        """The same link and lag, the other way round."""
+        return Edge(self.target, self.source, self.lag)
+
 
 def slice_order(processes: Iterable[int], edges: Iterable[Edge]) -> list[int]:
     """The processes, each after its same-slice parents."""

@@ -331,8 +331,8 @@ class CrossCorrelograms:
         A move gives these events' documents and times. Each event's weight is shared among the
         moves that keep it inside a document.
         """
-        (first, second), spans = self.pairs, self.streams.spans
-        share = 1 / np.maximum(sum((time >= 0) & (time < spans[d]) for d, time in moves), 1)
+        first, second = self.pairs
+        share = 1 / np.maximum(sum(self.streams.holds(*move) for move in moves), 1)
         later = earlier = np.zeros_like(self._counted)
         for move in moves:
             moved = self._in_order(event, *move, share)
@@ -363,7 +363,7 @@ class CrossCorrelograms:
         self, event: Integers, document: Integers, time: Integers, share: Any = 1.0
     ) -> tuple[NDArray, ...]:
         """Times, processes and weights, with a process's events of one tick as one."""
-        kept = (time >= 0) & (time < self.streams.spans[document])
+        kept = self.streams.holds(document, time)
         weight, time = (share * self._weight[event])[kept], self._laid_apart(document, time)[kept]
         order = np.argsort(time, kind="stable")
         time, process = time[order], self.streams.process[event[kept][order]]

@@ -142,4 +142,4 @@ def _urn(rng: np.random.Generator, patch: Integers, knots: Integers, shape: Floa
 
 
 def _inside(streams: Streams, marks: Integers) -> Integers:
-    return marks[:, (marks[2] >= 0) & (marks[2] < streams.spans[marks[1]])]
+    return marks[:, streams.holds(marks[1], marks[2])]

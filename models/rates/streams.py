@@ -152,9 +152,13 @@ class Streams:
         order = np.lexsort((time, document, process))
         return replace(self, process=process[order], document=document[order], time=time[order])
 
+    def holds(self, document: Integers, time: Integers) -> np.ndarray:
+        """Whether each time lies in its document."""
+        return (time >= 0) & (time < self.spans[document])
+
     def inside(self, process: Integers, document: Integers, time: Integers) -> "Streams":
         """`with_events`, without those that fall outside their document."""
-        kept = (time >= 0) & (time < self.spans[document])
+        kept = self.holds(document, time)
         return self.with_events(process[kept], document[kept], time[kept])
 
     def moment(self, document: Integers, time: Integers) -> Integers:

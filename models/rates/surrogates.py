@@ -26,7 +26,7 @@ _TRIED, _MULTIPLES = 12, 30
 _SURROUNDINGS = 8  # The intervals near a period are compared with those this much further out.
 
 
-def aligned_starts(streams: Streams) -> Integers:
+def _aligned_starts(streams: Streams) -> Integers:
     """Where each document begins: on one clock if they run at the same time, or else all at 0."""
     order = np.argsort(streams.origins)
     begin, end = streams.origins[order], (streams.origins + streams.spans)[order]
@@ -37,7 +37,7 @@ def aligned_starts(streams: Streams) -> Integers:
 
 def moved_to(streams: Streams, document: Integers, time: Integers, other: Integers) -> Integers:
     """These documents' times, as the `other` documents count them."""
-    starts = aligned_starts(streams)
+    starts = _aligned_starts(streams)
     return time + starts[document] - starts[other]
 
 
@@ -48,7 +48,7 @@ def likest_documents(streams: Streams) -> Integers:
     clock brings. They are compared by the principal components of counts in long stretches of
     time, which cannot show an edge's peak.
     """
-    documents, starts = streams.spans.size, aligned_starts(streams)
+    documents, starts = streams.spans.size, _aligned_starts(streams)
     if documents <= _PARTNERS + 1:
         return random_documents(streams)
     width = max(_SHORTEST_STRETCH * streams.max_delay, (starts + streams.spans).max() / _STRETCHES)

@@ -1,6 +1,6 @@
 """The base of the step methods that sample a graph with its weights: for rates and for values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -138,17 +138,28 @@ class GraphStep(KernelStep):
         return value
 
     def update_nonconjugate(
-        self, point: Point, state: Point, name: str, term: LogLikelihood
+        self,
+        point: Point,
+        state: Point,
+        name: str,
+        term: LogLikelihood,
+        allows: Callable[[Point], bool] | None = None,
     ) -> Point:
-        """Slice sample one of those, given its log likelihood. `state` gets its new value."""
+        """Slice sample one of those, given its log likelihood. `state` gets its new value.
+
+        A slice is reversible, so it may be rejected: it is kept only if `allows` takes its state.
+        """
 
         def positive(value: NDArray) -> NDArray:
             return np.where(value > 0, term(np.where(value > 0, value, 1.0)), -np.inf)
 
         in_range = term if name in self.signed else positive
-        point = self.hyperparameters.update_apart(point, name, in_range, self.rng)
-        state[name] = self.masked(name, self.nonconjugate(point)[name], state)
-        return point
+        after = self.hyperparameters.update_apart(point, name, in_range, self.rng)
+        moved = {name: self.masked(name, self.nonconjugate(after)[name], state)}
+        if allows and not allows(state | moved):
+            return point
+        state |= moved
+        return after
 
     def point_of(self, state: Point) -> Point:
         """The inverse of `state_of`."""

@@ -12,9 +12,10 @@ import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
 from pytensor.tensor import TensorVariable
-from scipy.special import erfcx, expit, gammaln, log_expit, log_ndtr
+from scipy.special import erfcx, expit, log_expit, log_ndtr
 
 from stretto.models.compiled import compiled
+from stretto.models.factorials import log_rising
 from stretto.models.graph import EdgesRV, Floats
 from stretto.models.rates.peaks import (
     DISPERSIONS,
@@ -267,9 +268,8 @@ class PeakSampler:
 
         def urn(counts: NDArray) -> LogLikelihood:
             return lambda weight: (
-                np.sum(gammaln(weight + counts) - gammaln(weight) + 0 * np.log(weight))
-                - gammaln(weight.sum() + counts.sum())
-                + gammaln(weight.sum())
+                np.sum(log_rising(weight, counts) + 0 * np.log(weight))
+                - log_rising(weight.sum(), counts.sum())
             )
 
         terms = {name: urn(counts) for name, counts in self._counts(state).items()}

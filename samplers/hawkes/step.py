@@ -331,16 +331,14 @@ class RateStep(GraphStep):
         self, point: Point, state: Point, name: str, count: Floats, live: tuple[NDArray, ...]
     ) -> Point:
         """Update a variable that has no conjugate prior, given its events."""
-        exposure, moved = self._exposure(name, state, live), dict(state)
+        exposure = self._exposure(name, state, live)
         if name == "response":
             by_cell = np.zeros((2, *self.open.shape))
             by_cell[0][live], by_cell[1][live] = count, exposure
             count, exposure = by_cell
-        after = self.update_nonconjugate(point, moved, name, partial(_log_poisson, count, exposure))
-        if name in _WEIGHTS and not self._allowed(moved):
-            return point
-        state |= moved
-        return after
+        term = partial(_log_poisson, count, exposure)
+        allows = self._allowed if name in _WEIGHTS else None
+        return self.update_nonconjugate(point, state, name, term, allows)
 
     def _allowed(self, state: Point) -> bool:
         self.count("subcritical", 1, allowed := self.process.allows(self.parameters(state).weight))

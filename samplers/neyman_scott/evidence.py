@@ -15,7 +15,7 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
-from scipy.special import entr, expit, gammaln, xlogy
+from scipy.special import entr, expit, xlogy
 
 from stretto.models.factorials import log_rising
 
@@ -78,7 +78,7 @@ def charges(state: NeymanScottState) -> NDArray:
     k, size = state.occurrences.kind[: n.sum()], state.occurrences.size[: n.sum()]
     shape, events = motifs.size_shape[k], state.occurrences.events[: k.size]
     rate = shape / motifs.size_mean[k]
-    each = gammaln(shape + events) - gammaln(shape) + shape * np.log(rate)
+    each = log_rising(shape, events) + shape * np.log(rate)
     each += size - (shape + events) * np.log1p(rate) - events * np.log(size)
     # A place with log odds x of an occurrence adds log(1 + e^x), but is seen only if it has one.
     each, gained = each + placing[k], _weighed(state, np.full(motifs.table.shape[:2], np.inf))

@@ -229,7 +229,7 @@ def _changes(score: CompleteDataScore, graph: Graph) -> Iterator[Graph]:
     for edge in sorted(graph):
         yield frozenset({edge})
         for lag in range(score.space.rules.max_lag + 1):
-            for other in (edge._replace(lag=lag), Edge(edge.target, edge.source, lag)):
+            for other in (edge._replace(lag=lag), edge.turned()._replace(lag=lag)):
                 if other not in graph:
                     yield frozenset({edge, other})
 
@@ -247,7 +247,7 @@ def _colliders(graph: Graph) -> Iterator[Graph]:
     for side in sorted(instant):
         for apex in sorted(linked[side.source] & linked[side.target]):
             outward = instant & {Edge(apex, end, 0) for end in side[:2]}
-            yield frozenset({side, *outward, *(Edge(edge.target, apex, 0) for edge in outward)})
+            yield frozenset({side, *outward, *map(Edge.turned, outward)})
 
 
 def bic_climb(score: CompleteDataScore, work: Work, show: bool = False) -> Graph:

@@ -41,9 +41,9 @@ def run_graph_chains(
 def reverse(space: Space, graph: Graph) -> Graph:
     """As many of the edges turned round as the rules allow."""
     turned = space.rules.required
-    for source, target, lag in sorted(graph - turned):
-        more = turned | {Edge(target, source, lag)}
-        if is_acyclic(more) and space.allows(space.family(source, more)):
+    for edge in sorted(graph - turned):
+        more = turned | {edge.turned()}
+        if is_acyclic(more) and space.allows(space.family(edge.source, more)):
             turned = more
     return turned
 

@@ -109,7 +109,9 @@ class MarginalScore:
             possible = sorted(links(frozenset(candidates[pair[0]] + candidates[pair[1]]), pair))
             sets = [now, frozenset(), *(frozenset({edge}) for edge in possible)]
             sets += [now ^ {edge} for edge in sorted(links(frozenset(near), pair))]
-            sets += [now ^ {e, _turned(e)} for e in sorted(now)] + [frozenset(map(_turned, now))]
+            sets += [now ^ {e, e.turned()} for e in sorted(now)] + [
+                frozenset(map(Edge.turned, now))
+            ]
             for size in (2, 3) if self.thorough and len(possible) <= 4 else ():
                 sets += map(frozenset, combinations(possible, size))
             options[pair] = list(dict.fromkeys(sets))
@@ -302,10 +304,6 @@ class MarginalScore:
             for edges, score in scores.items()
             if score > -margin and (patient or not (edges > best and idle(edges)))
         ]
-
-
-def _turned(edge: Edge) -> Edge:
-    return Edge(edge.target, edge.source, edge.lag)
 
 
 def in_triangle(pair: Pair, rest: Graph) -> bool:

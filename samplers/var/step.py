@@ -251,7 +251,7 @@ class ValueStep(GraphStep):
         """Slice sample a variable in which the errors are linear: see `nonconjugate.py`."""
         active, first = self.active(name, state), self.whole == 0
         if not active.any():
-            return self._slice(point, state, name, np.zeros_like)
+            return self.update_nonconjugate(point, state, name, np.zeros_like, self.allows)
         weight = self.draw_weights(state, self.hyperparameters.inputs(point), errors)
         root = np.sqrt(weight / state["noise"][:, None])
 
@@ -262,16 +262,8 @@ class ValueStep(GraphStep):
         quadratic = Quadratic(whitened, self.nonconjugate(point)[name], active)
         for _ in range(min(_SLICES, quadratic.origin.size)):
             term = quadratic.decoupled(self.nonconjugate(point)[name], self.rng)
-            point = self._slice(point, state, name, term)
+            point = self.update_nonconjugate(point, state, name, term, self.allows)
         return point
-
-    def _slice(self, point: Point, state: Point, name: str, term: LogLikelihood) -> Point:
-        """It is reversible, and is rejected if the model does not allow its result."""
-        after = self.update_nonconjugate(point, moved := dict(state), name, term)
-        if not self.allows(moved):
-            return point
-        state[name] = moved[name]
-        return after
 
     def update_components(self, state: Point, priors: Point, residuals: Residuals) -> Floats:
         """Sample what makes up the levels, in place. Returns the errors' weights."""
